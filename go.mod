@@ -1,0 +1,3 @@
+module github.com/msmq/msmq
+
+go 1.26.0
