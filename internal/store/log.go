@@ -64,7 +64,8 @@ func (s *Store) openFrame() {
 	if offset == 0 || len(w.images) == 0 {
 		next := image{from: w.pos}
 		if n := len(w.unused); n > 0 {
-			next.data, w.unused = w.unused[n-1], slices.Delete(w.unused, n-1, n)
+			next.data = w.unused[n-1]
+			w.unused = slices.Delete(w.unused, n-1, n)
 		} else {
 			next.data = vfs.Aligned(int(s.segmentSize()))
 		}
