@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/msmq/msmq/message"
+	"github.com/msmq/msmq/packet"
+)
+
+// Draft is messages for one destination, checked and laid out as packets, but not yet numbered.
+type Draft struct {
+	copies []copies            // one for each queue that the destination names
+	admins []packet.FormatName // the admin queues that the messages name
+	count  int
+
+	key         string
+	fingerprint uint32
+}
+
+// copies are a draft's packets for one queue.
+type copies struct {
+	to      packet.FormatName
+	packets []packet.UserMessage
+}
+
+// Draft prepares messages for Submit, and keeps aliasing their bodies. It needs no lock.
+func (e *Engine) Draft(destination string, messages []message.Message, key string) (*Draft, error) {
+	names, err := e.destinationNames(destination)
+	if err != nil {
+		return nil, err
+	}
+	d := &Draft{count: len(messages), key: key}
+	for _, name := range names {
+		c := copies{to: name, packets: make([]packet.UserMessage, len(messages))}
+		var queues packet.UserHeader
+		for i := range messages {
+			m, p := &messages[i], &c.packets[i]
+			if i == 0 || m.AdminQueue != messages[i-1].AdminQueue || m.ResponseQueue != messages[i-1].ResponseQueue {
+				if queues, err = e.address(d, name, m); err != nil {
+					return nil, err
+				}
+			}
+			if err := layOut(m, p, &queues, names); err != nil {
+				if len(messages) > 1 {
+					return nil, invalid("message %d: %w", i+1, err)
+				}
+				return nil, invalid("%w", err)
+			}
+		}
+		d.copies = append(d.copies, c)
+	}
+	if key != "" {
+		d.fingerprint = crc32.ChecksumIEEE([]byte(fold(destination)))
+		for i := range messages {
+			d.fingerprint = crc32.Update(d.fingerprint, crc32.IEEETable, messages[i].Body)
+			d.fingerprint = crc32.Update(d.fingerprint, crc32.IEEETable, []byte(messages[i].Label+"\x00"))
+		}
+	}
+	return d, nil
+}
+
+// maxDestinations bounds a multiple-element format name. Each copy lists them all.
+const maxDestinations = 1_000
+
+// destinationNames returns each queue of a destination once.
+func (e *Engine) destinationNames(destination string) ([]packet.FormatName, error) {
+	names, err := parseNames(destination)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > maxDestinations {
+		return nil, invalid("the destination names %d queues, and the limit is %d", len(names), maxDestinations)
+	}
+	for i, name := range names {
+		if err := checkSendable(name); err != nil {
+			return nil, err
+		}
+		names[i] = e.portable(name)
+	}
+	if len(names) == 1 {
+		return names, nil
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name packet.FormatName) bool {
+		repeated := seen[name.Key()]
+		seen[name.Key()] = true
+		return repeated
+	}), nil
+}
+
+// address returns a header with a message's three queues.
+func (e *Engine) address(d *Draft, to packet.FormatName, m *message.Message) (packet.UserHeader, error) {
+	h := packet.UserHeader{SourceQueueManager: e.id}
+	if err := h.SetDestination(to); err != nil {
+		return h, invalid("destination: %w", err)
+	}
+	if m.AdminQueue != "" {
+		name, err := parseName(m.AdminQueue)
+		if err == nil {
+			err = checkSendable(name)
+		}
+		if err == nil {
+			err = h.SetAdmin(e.portable(name))
+		}
+		if err != nil {
+			return h, invalid("admin queue: %w", err)
+		}
+		if !slices.Contains(d.admins[max(len(d.admins)-8, 0):], name) {
+			d.admins = append(d.admins, name)
+		}
+	}
+	if m.ResponseQueue != "" {
+		name, err := parseName(m.ResponseQueue)
+		if err == nil {
+			err = h.SetResponse(e.portable(name))
+		}
+		if err != nil {
+			return h, invalid("response queue: %w", err)
+		}
+	}
+	return h, nil
+}
+
+func layOut(m *message.Message, p *packet.UserMessage, queues *packet.UserHeader, all []packet.FormatName) error {
+	switch {
+	case m.Ack != 0 && m.AdminQueue == "":
+		return errors.New("acknowledgments need an admin queue to go to")
+	case m.Class != packet.ClassNormal && m.ConnectorType.IsZero():
+		return fmt.Errorf("only a connector application may set the class %s, and it must give its connector type", m.Class)
+	case m.Trace && m.ReportQueue.IsZero():
+		return errors.New("tracing needs a report queue")
+	}
+	if err := m.ToPacket(p); err != nil {
+		return err
+	}
+	u := &p.User
+	u.SourceQueueManager, u.QueueManagerAddress = queues.SourceQueueManager, queues.QueueManagerAddress
+	u.DestinationQueue, u.AdminQueue, u.ResponseQueue = queues.DestinationQueue, queues.AdminQueue, queues.ResponseQueue
+	if len(all) > 1 {
+		if err := p.SetDestinations(all); err != nil {
+			return err
+		}
+	}
+	if size := p.Size(); size > packet.MaxSize {
+		return fmt.Errorf("with its headers the message has %d bytes, and MSMQ's limit is %d (4 MB)", size, packet.MaxSize)
+	}
+	return nil
+}

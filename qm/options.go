@@ -1,0 +1,100 @@
+package qm
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/msmq/msmq/internal/engine"
+	"github.com/msmq/msmq/wire"
+)
+
+// Port is the TCP port of the MSMQ session protocol.
+const Port = 1801
+
+// Options configure a Manager. The zero value works.
+type Options struct {
+	// ID is the GUID of a new queue manager; zero picks one. Another GUID than an existing
+	// directory's is an error.
+	ID wire.GUID
+	// Logger gets refusals, session failures and full queues, at a bounded rate. Nil discards them.
+	Logger *slog.Logger
+
+	// Address is the one that Serve will listen on. It counts as this host in format names, and
+	// outgoing sessions come from it.
+	Address netip.Addr
+	// Host is the name or address at which peers reach us: it goes in the format name of a local admin
+	// or response queue. The default is Address, or else the machine's name.
+	Host string
+	// Aliases are further names and addresses that mean this host when a local program sends to them.
+	Aliases []string
+	// Routes send the sessions for a host of a format name to another "host:port".
+	Routes map[string]string
+	// Allow lists who may open a session, and whom an incoming message may make us dial for its
+	// acknowledgments. Nil means loopback. It does not limit what local programs send.
+	Allow []netip.Prefix
+	// Offline keeps outgoing messages queued and dials nobody.
+	Offline bool
+
+	// Quota bounds the bytes in all queues together (PROPID_QM_MACHINE_QUOTA). Zero leaves it to the disk.
+	Quota int64
+	// InsecureNacks sends the negative acknowledgments that Windows hides by default, such as the one
+	// for a missing queue (MS-MQQB 3.1.7.15).
+	InsecureNacks bool
+
+	// MaxSessions bounds the sessions that peers have open. The default is 10,000.
+	MaxSessions int
+	// MaxBuffered bounds the bytes of incomplete packets over all sessions. The default is 256 MiB.
+	MaxBuffered int64
+	// Window is how many unacknowledged messages a peer may send. The default is Windows's, 64.
+	Window uint16
+
+	// LookupHost resolves a host name. The default is the system's resolver.
+	LookupHost func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Dial opens the connection for a session, to an "address:port". The default is TCP.
+	Dial DialFunc
+	// OnSync is told how long each write and sync took.
+	OnSync func(time.Duration)
+}
+
+func (o *Options) fillDefaults() {
+	o.Address = o.Address.Unmap()
+	if o.Address.IsUnspecified() {
+		o.Address = netip.Addr{}
+	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.MaxSessions = cmp.Or(o.MaxSessions, 10_000)
+	o.MaxBuffered = cmp.Or(o.MaxBuffered, 256<<20)
+	if o.Allow == nil {
+		o.Allow = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	}
+	if o.LookupHost == nil {
+		o.LookupHost = func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		}
+	}
+}
+
+func (o *Options) engineConfig() engine.Config {
+	machine, _ := os.Hostname() // without a name, "localhost" serves
+	machine = cmp.Or(machine, "localhost")
+	aliases, host := append(slices.Clone(o.Aliases), machine), o.Host
+	if o.Address.IsValid() {
+		aliases, host = append(aliases, o.Address.String()), cmp.Or(host, o.Address.String())
+	}
+	return engine.Config{
+		ID: o.ID, NewGUID: wire.NewGUID, Host: cmp.Or(host, machine), Aliases: aliases,
+		Quota: o.Quota, InsecureNacks: o.InsecureNacks, Logger: o.Logger,
+	}
+}
+
+// Allows reports whether Options.Allow covers the address.
+func (m *Manager) Allows(address netip.Addr) bool {
+	address = address.Unmap().WithZone("")
+	return slices.ContainsFunc(m.options.Allow, func(p netip.Prefix) bool { return p.Contains(address) })
+}
