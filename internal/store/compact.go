@@ -36,8 +36,8 @@ func (s *Store) planCompaction(idle, tight bool) {
 	}
 	c.planned = s.log.pos
 	threshold, allowance := size/2, 2*size
-	if tight || !s.Room(int(allowance)) {
-		threshold, allowance = size*7/8, s.free()-s.checkpointCost()-size/4
+	if tight {
+		threshold, allowance = size*7/8, min(allowance, s.free()-s.checkpointCost()-size/4)
 	}
 	var candidates []*segment
 	var garbage int64
@@ -57,10 +57,10 @@ func (s *Store) planCompaction(idle, tight bool) {
 	slices.SortStableFunc(candidates, func(a, b *segment) int { return cmp.Compare(a.weight, b.weight) })
 	var cost int64
 	n := 0
-	for ; n < len(candidates) && cost+candidates[n].weight <= min(allowance, 2*size); n++ {
+	for ; n < len(candidates) && cost+candidates[n].weight <= allowance; n++ {
 		cost += candidates[n].weight
 	}
-	if int64(n)*size-cost <= s.manifestSize()+s.blockSize() {
+	if int64(n)*size-cost <= s.manifestSize()+s.blockSize() || !tight && !s.Room(int(cost)) {
 		return
 	}
 	*c = compaction{active: true, owed: cost, before: inUse, planned: c.planned, moved: c.moved}

@@ -190,7 +190,7 @@ func (l *List) mergeIfSparse(n int) {
 
 func (l *List) dropPage(n int) {
 	l.store.index.dropPage(l.pages[n])
-	if n == 0 && len(l.pages) > 1 {
+	if n == 0 && len(l.pages) > 16 { // A short list slides down instead, and keeps its array.
 		l.pages[0] = nil
 		l.pages = l.pages[1:]
 	} else {

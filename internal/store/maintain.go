@@ -40,7 +40,7 @@ func (s *Store) Maintain(idle bool) (more bool) {
 	if u.checkpoint || s.flushing != nil && s.flushing.head != nil || s.canRetire() {
 		return true // The next flush changes the picture.
 	}
-	tight := !s.Room(0)
+	tight := !s.Room(0) || s.space.refused
 	// Keeping pace with the writers bounds the garbage.
 	budget := max(s.interval/32, int64(s.Pending()))
 	if tight {
@@ -57,6 +57,8 @@ func (s *Store) Maintain(idle bool) (more bool) {
 		s.writeAhead(budget)
 	}
 	more = c.active || u.toWrite > 0 || u.checkpoint
+	// A refusal is answered once the work that it set off is done.
+	s.space.refused = s.space.refused && (more || !tight)
 	if idle && !more {
 		s.rest()
 	}

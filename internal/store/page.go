@@ -59,10 +59,15 @@ type pageBody struct {
 func (p *page) extent() extent { return extent{p.stored, 1 + uint32(p.count)*slotDiskSize} }
 
 func (p *page) entry(i int) Entry {
-	e := &p.slots[i]
+	e := p.slots[i].entry()
+	e.Held = !p.free.has(i)
+	return e
+}
+
+func (e *slot) entry() Entry {
 	return Entry{
 		ID: e.id, Key: e.key, Size: e.size, Deadline: e.deadline, Class: e.class,
-		Flags: e.flags, Retries: e.retries, Held: !p.free.has(i), pos: e.pos, noteSize: e.noteSize,
+		Flags: e.flags, Retries: e.retries, pos: e.pos, noteSize: e.noteSize,
 	}
 }
 

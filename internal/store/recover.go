@@ -190,8 +190,14 @@ func (r *frameReader) header(pos position) (frameHeader, bool, error) {
 		return frameHeader{}, false, err
 	}
 	h := parseFrameHeader(b)
-	return h, h.layout == s.layout && h.pos == pos && (pos < s.head.end || h.run == s.head.run) &&
-		int64(h.length) <= s.leftAfter(pos)-frameHeaderSize, nil
+	return h, s.owns(h, pos), nil
+}
+
+// owns reports whether a header found at pos belongs there. Past the head's
+// end, a frame of an earlier run is from a commit that was discarded.
+func (s *Store) owns(h frameHeader, pos position) bool {
+	return h.layout == s.layout && h.pos == pos && (pos < s.head.end || h.run >= s.head.run) &&
+		int64(h.length) <= s.leftAfter(pos)-frameHeaderSize
 }
 
 // read returns the frame at pos, with a nil payload if there is no intact one.

@@ -12,6 +12,7 @@ type space struct {
 	hints    [2]int
 	live     int64
 	reach    uint64      // the medium has promised room through this segment
+	refused  bool        // the medium lately had less room than was asked for
 	pins     []*Snapshot // in the order taken
 }
 
@@ -95,17 +96,23 @@ func (s *Store) Room(bytes int) bool {
 	return s.secure(int64(bytes) + s.fullReserve())
 }
 
-// Reserve is Room for the entries that a removal causes. It may use half a segment of the reserve.
+// Reserve is Room for the entries that a removal causes. It may use the upper part of the reserve.
 func (s *Store) Reserve(bytes int) bool {
-	return s.secure(int64(bytes) + s.fullReserve() - s.segmentSize()/2)
+	return s.secure(int64(bytes) + s.lowerReserve())
 }
 
-// fullReserve is the space that removing everything could need, in any order.
+// lowerReserve is the space that removing everything could need, in any order.
 // Two segments take turns to hold removals, the index may be written anew
 // into segments that end up half empty, and compaction has its round to finish.
-func (s *Store) fullReserve() int64 {
+func (s *Store) lowerReserve() int64 {
 	indexBytes := s.index.entries*slotDiskSize + s.values.bytes
-	return 3*s.segmentSize() + 8*s.blockSize() + 2*indexBytes + 4*s.manifestSize() + s.compaction.owed
+	return 2*s.segmentSize() + 4*s.blockSize() + 2*indexBytes + 4*s.manifestSize() + s.compaction.owed
+}
+
+// fullReserve adds the upper part. That is over a segment, because the padding
+// of small commits can fill one before any of it can be recycled.
+func (s *Store) fullReserve() int64 {
+	return s.lowerReserve() + s.segmentSize()*7/4 + 4*s.blockSize() + s.index.dirtyEntries*slotDiskSize
 }
 
 // manifestSize estimates the next manifest.
@@ -121,6 +128,7 @@ func (s *Store) secure(bytes int64) bool {
 	need := s.segmentOf(s.log.pos + position(bytes))
 	if need > s.space.reach {
 		s.space.reach = s.medium.Reserve(need)
+		s.space.refused = s.space.refused || need > s.space.reach
 	}
 	return need <= s.space.reach
 }
