@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -21,23 +22,56 @@ const (
 	shortEscaped = "\"\\/\b\f\n\r\t"
 )
 
-// appendEscaped appends WTF-8 text as the inside of a JSON string. Any other byte becomes U+FFFD.
-func appendEscaped(dst, text []byte) []byte {
-	for {
-		plain := plainPrefix(text)
-		dst = append(dst, text[:plain]...)
-		if text = text[plain:]; len(text) == 0 {
-			return dst
-		}
-		r, size := rune(text[0]), 1
-		if r >= utf8.RuneSelf {
-			r, size = wire.DecodeRune(string(text[:min(len(text), utf8.UTFMax)]))
-		}
-		dst, text = appendEscapedRune(dst, r), text[size:]
-	}
+// spelling is the one or two bytes that stand for an ASCII character in a JSON string.
+type spelling struct {
+	text  [2]byte
+	width uint16 // 0 for a byte that has no such spelling
 }
 
-// plainPrefix counts the leading bytes that are printable ASCII and need no escape, eight at a time.
+var spellings = func() (table [256]spelling) {
+	for i := range len(shortEscaped) {
+		table[shortEscaped[i]] = spelling{[2]byte{'\\', shortEscapes[i]}, 2}
+	}
+	for c := byte(' '); c <= '~'; c++ {
+		if c != '"' && c != '\\' {
+			table[c] = spelling{[2]byte{c}, 1}
+		}
+	}
+	return table
+}()
+
+// appendEscaped appends WTF-8 text as the inside of a JSON string. Any other byte becomes U+FFFD.
+func appendEscaped(dst, text []byte) []byte {
+	for len(text) > 0 {
+		n := plainPrefix(text)
+		dst, text = append(dst, text[:n]...), text[n:]
+		dst, n = appendSpelled(dst, text[:min(len(text), 128)])
+		for text = text[n:]; len(text) > 0 && spellings[text[0]].width == 0; text = text[n:] {
+			var r rune
+			r, n = wire.DecodeRune(string(text[:min(len(text), utf8.UTFMax)]))
+			dst = appendEscapedRune(dst, r)
+		}
+	}
+	return dst
+}
+
+// appendSpelled takes bytes while they have a spelling, and returns how many. Escapes come in crowds, as in a
+// body of JSON or XML, so it does not branch on them.
+func appendSpelled(dst, text []byte) ([]byte, int) {
+	end := len(dst)
+	dst = slices.Grow(dst, 2*len(text))[:end+2*len(text)]
+	for i, c := range text {
+		s := &spellings[c]
+		if s.width == 0 {
+			return dst[:end], i
+		}
+		*(*[2]byte)(dst[end : end+2]) = s.text
+		end += int(s.width)
+	}
+	return dst[:end], len(text)
+}
+
+// plainPrefix counts leading bytes that are printable ASCII and need no escape. It looks only at whole words of eight.
 func plainPrefix(text []byte) int {
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
 	n := 0
@@ -48,25 +82,10 @@ func plainPrefix(text []byte) int {
 			return n + bits.TrailingZeros64(found)/8
 		}
 	}
-	for n < len(text) && isPlain(rune(text[n])) {
-		n++
-	}
 	return n
 }
 
-func isPlain(r rune) bool { return r >= ' ' && r <= '~' && r != '"' && r != '\\' }
-
 func appendEscapedRune(dst []byte, r rune) []byte {
-	switch r {
-	case '"', '\\':
-		return append(dst, '\\', byte(r))
-	case '\n':
-		return append(dst, '\\', 'n')
-	case '\r':
-		return append(dst, '\\', 'r')
-	case '\t':
-		return append(dst, '\\', 't')
-	}
 	if !terminal.Unsafe(r) {
 		return utf8.AppendRune(dst, r)
 	}

@@ -14,11 +14,10 @@ import (
 type UTF16 []byte
 
 // EncodeUTF16 converts UTF-8 or WTF-8. Any other byte becomes U+FFFD.
-func EncodeUTF16(s string) UTF16 { return AppendUTF16(nil, s) }
+func EncodeUTF16(s string) UTF16 { return AppendUTF16(slices.Grow([]byte(nil), 2*len(s)), s) }
 
 // AppendUTF16 appends what EncodeUTF16 returns.
 func AppendUTF16(dst []byte, s string) []byte {
-	dst = slices.Grow(dst, 2*len(s))
 	for i := 0; i < len(s); {
 		r, size := rune(s[i]), 1
 		if r >= utf8.RuneSelf {
