@@ -9,6 +9,7 @@ import (
 const (
 	MaxDepth     = 256      // elements or objects inside each other
 	MaxValues    = 1 << 21  // members and array items of a Binary body, arrays of numbers aside
+	MaxStrings   = 1 << 18  // strings in the dictionary of a WCF session
 	MaxText      = 32 << 20 // bytes of text from a Binary or WCF body
 	MaxExpansion = 128      // bytes of text for each byte of such a body, beyond the first 64 KiB of text
 )

@@ -39,6 +39,9 @@ func (d *nbfxDecoder) decode(payload []byte, hasStringTable bool) error {
 		table := newReader("StringTable", d.take("StringTable", d.varint("Size")))
 		for table.Remaining() > 0 && table.Err() == nil {
 			d.session = append(d.session, table.text("String"))
+			if len(d.session) > MaxStrings {
+				table.failf("String", "%w: more than %d strings", ErrLimit, MaxStrings)
+			}
 		}
 		if err := table.Err(); err != nil {
 			return err

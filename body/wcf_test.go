@@ -94,6 +94,7 @@ func TestBinaryXMLLimits(t *testing.T) {
 	long := strings.Repeat("n", 50_000)
 	for name, body := range map[string][]byte{
 		"depth":           nested(MaxDepth + 1),
+		"many strings":    session(prefixed(strings.Repeat("\x00", MaxStrings+1))),
 		"repeated string": session(prefixed(prefixed(long)) + strings.Repeat("\xAA\x01", 50_000)),
 		"repeated name":   singleton(7, "\x03\x40"+prefixed(long)+"\x01\xB5"+prefixed(long)),
 	} {
