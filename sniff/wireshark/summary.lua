@@ -46,7 +46,7 @@ local function body_text(v)
   if not body or v["properties.privacy_level"] ~= 0 then return nil end
   if body_type == 8 or body_type == 31 then return body:le_ustring() end
   local text = body:string(ENC_UTF_8)
-  if #text == body:len() and not text:find("[\1-\8\14-\31]") then return text end
+  if text == body:bytes():raw() and not text:find("[\0-\8\14-\31]") then return text end
 end
 
 local function class_name(v)
