@@ -64,13 +64,13 @@ func Open(dir string, options Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return OpenMedium(medium, options)
+	return OpenMedium(medium, store.Options{}, options)
 }
 
 // OpenMedium is Open for the other kinds of storage in this module. It takes over the medium.
-func OpenMedium(medium store.Medium, options Options) (*Manager, error) {
+func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Manager, error) {
 	options.fillDefaults()
-	s, err := store.Open(medium, store.Options{})
+	s, err := store.Open(medium, layout)
 	if err != nil {
 		return nil, err
 	}
