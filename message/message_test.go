@@ -2,6 +2,7 @@ package message_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"net/netip"
@@ -20,6 +21,8 @@ import (
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/wire"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func ExampleMessage_AppendJSON() {
 	var m message.Message

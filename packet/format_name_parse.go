@@ -86,7 +86,7 @@ func (f *FormatName) parseDirect(s string) (err error) {
 		word = "IPX"
 	}
 	if f.Protocol = Protocol(indexFold(protocolWords, word)); f.Protocol == 0 {
-		return errors.New("DIRECT= must be followed by TCP:, OS:, HTTP:, HTTPS: or IPX:")
+		return errors.New("DIRECT= must be followed by TCP:, OS:, HTTP:, HTTPS: or IPX: and a host")
 	}
 	if f.Protocol.IsHTTP() {
 		return f.parseURL(rest)

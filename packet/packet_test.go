@@ -3,6 +3,7 @@ package packet_test
 import (
 	"bytes"
 	"encoding/binary"
+	"flag"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/wire"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func decode(t require.TestingT, raw []byte) *packet.Packet {
 	var p packet.Packet

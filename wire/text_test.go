@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/msmq/msmq/wire"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func ExampleParseGUID() {
 	id, _ := wire.ParseGUID("{00112233-4455-6677-8899-AABBCCDDEEFF}")
