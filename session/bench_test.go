@@ -61,7 +61,8 @@ func BenchmarkConn(b *testing.B) {
 					client, server := connect(b, listener)
 					served := run(b.Context(), session.NewConn(server, session.Acceptor, session.Config{Window: window}, new(counter)))
 					err := session.NewConn(client, session.Initiator, session.Config{}, sender).Run(ctx)
-					if <-served; ctx.Err() == nil {
+					require.Error(b, <-served)
+					if ctx.Err() == nil {
 						require.ErrorIs(b, err, session.ErrExhausted)
 					}
 				}

@@ -144,7 +144,7 @@ func (c *Conn) arm() {
 	case when.Before(now):
 		when = now.Add(readGrace)
 	}
-	if c.armed.IsZero() || when.Before(c.armed) || c.armed.Before(now) {
+	if c.armed.IsZero() || when.Before(c.armed) || !now.Before(c.armed) {
 		c.armed = when
 		_ = c.conn.SetReadDeadline(when) // if the connection is closed, the read says so
 	}

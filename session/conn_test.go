@@ -171,7 +171,7 @@ func TestTwoPeersThatBothSendDoNotDeadlock(t *testing.T) {
 			client, server := dial(t)
 			served := run(ctx, session.NewConn(server, session.Acceptor, session.Config{}, b))
 			require.Error(t, session.NewConn(client, session.Initiator, session.Config{}, a).Run(ctx))
-			<-served
+			require.Error(t, <-served)
 			assert.Equal(t, []int64{total, total, total, total}, []int64{a.taken.Load(), b.taken.Load(), a.released.Load(), b.released.Load()})
 		})
 	}

@@ -95,9 +95,12 @@ func TestMessagesCostNoAllocation(t *testing.T) {
 	for range 10 {
 		p.roundTrip()
 	}
-	allocations := testing.AllocsPerRun(100, p.roundTrip)
+	var allocations []float64
+	for range 100 {
+		allocations = append(allocations, testing.AllocsPerRun(1, p.roundTrip))
+	}
 	require.Greater(t, sender.released.Load(), int64(100*64))
-	assert.Less(t, allocations, 8.0, "for 64 messages: none, but the race detector empties pools at random")
+	assert.Zero(t, slices.Min(allocations)) // the least, since the race detector empties pools at random
 }
 
 func TestTheBufferFollowsTheBytesThatCame(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 const outputSize = 256 << 10
 
 // Output appends what there is to write: the handshake, acknowledgments, and what the Endpoint's Fill adds.
-// One call appends about 256 KiB at most, so write that and call again until it appends nothing.
+// One call adds no more messages once it has 256 KiB, so write that and call again until it appends nothing.
 func (m *Machine) Output(now time.Time, dst []byte) []byte {
 	if m.state == closed {
 		return dst

@@ -23,7 +23,7 @@ func piped(t *testing.T, config session.Config, endpoint *counter) (*session.Ses
 	ended := run(context.Background(), peer)
 	s, err := session.Accept(t.Context(), ours, config)
 	require.NoError(t, err)
-	t.Cleanup(func() { s.Close(); <-ended })
+	t.Cleanup(func() { s.Close(); assert.Error(t, <-ended) })
 	return s, peer
 }
 
