@@ -29,6 +29,7 @@ func (c *compaction) checkpointed(inUse int) (fruitless bool) {
 	return fruitless
 }
 
+// planCompaction starts a round if one would pay.
 func (s *Store) planCompaction(idle, tight bool) {
 	c, size := &s.compaction, s.segmentSize()
 	if !idle && !tight && s.segmentOf(c.planned) == s.segmentOf(s.log.pos) {
@@ -37,37 +38,70 @@ func (s *Store) planCompaction(idle, tight bool) {
 	c.planned = s.log.pos
 	threshold, allowance := size/2, 2*size
 	if tight {
-		threshold, allowance = size*7/8, min(allowance, s.free()-s.checkpointCost()-size/4)
+		threshold, allowance = size*7/8, s.tightAllowance(idle)
 	}
-	var candidates []*segment
-	var garbage int64
+	var sparse []segment
 	inUse := 1
-	sealed := s.sealed()
-	for i := range sealed {
-		if g := &sealed[i]; g.weight > 0 {
+	for _, g := range s.sealed() {
+		if g.weight > 0 {
 			if inUse++; g.weight <= threshold && !g.stuck {
-				candidates, garbage = append(candidates, g), garbage+size-g.weight
+				sparse = append(sparse, g)
 			}
 		}
 	}
 	// While entries are flowing, most sparse segments are about to empty by themselves.
-	if !idle && !tight && garbage < s.interval+s.space.live/4 {
+	if !idle && !tight && int64(len(sparse))*size-weightOf(sparse) < s.interval+s.space.live/4 {
 		return
 	}
-	slices.SortStableFunc(candidates, func(a, b *segment) int { return cmp.Compare(a.weight, b.weight) })
-	var cost int64
+	slices.SortStableFunc(sparse, func(a, b segment) int { return cmp.Compare(a.weight, b.weight) })
 	n := 0
-	for ; n < len(candidates) && cost+candidates[n].weight <= allowance; n++ {
-		cost += candidates[n].weight
+	for left := allowance; n < len(sparse) && sparse[n].weight <= left; n++ {
+		left -= sparse[n].weight
 	}
-	if int64(n)*size-cost <= s.manifestSize()+s.blockSize() || !tight && !s.Room(int(cost)) {
-		return
+	for ; n > 0; n /= 2 {
+		round := compaction{active: true, owed: weightOf(sparse[:n]), before: inUse, planned: c.planned, moved: c.moved}
+		for _, g := range sparse[:n] {
+			round.victims = append(round.victims, g.number)
+		}
+		slices.Sort(round.victims)
+		cost := round.owed
+		if tight { // Otherwise there is room for the old pages to wait for a later round.
+			cost += s.pagesPointingAt(&round)
+		}
+		pays := int64(n)*size > cost+s.manifestSize()+s.blockSize()
+		if pays && cost <= allowance && (tight || s.Room(int(cost))) {
+			*c = round
+			return
+		}
 	}
-	*c = compaction{active: true, owed: cost, before: inUse, planned: c.planned, moved: c.moved}
-	for _, g := range candidates[:n] {
-		c.victims = append(c.victims, g.number)
+}
+
+// tightAllowance returns what a round may write when the disk is full.
+func (s *Store) tightAllowance(idle bool) int64 {
+	usable := s.free()
+	if upper := usable - s.lowerReserve(); !idle && upper > s.segmentSize()/8 {
+		usable = upper // A round must not make Reserve refuse while entries are leaving.
 	}
-	slices.Sort(c.victims)
+	return usable - s.checkpointCost() - s.segmentSize()/2
+}
+
+func weightOf(segments []segment) (total int64) {
+	for _, g := range segments {
+		total += g.weight
+	}
+	return total
+}
+
+// pagesPointingAt returns the size of the stored pages that a round may have to write anew.
+func (s *Store) pagesPointingAt(round *compaction) (total int64) {
+	for _, l := range s.order {
+		for _, p := range l.pages {
+			if p.stored != 0 && round.overlaps(p.low, p.high) {
+				total += p.extent().size()
+			}
+		}
+	}
+	return total
 }
 
 // checkpointCost estimates what a checkpoint would write now.

@@ -91,7 +91,7 @@ func (f *Flush) Write() error {
 		}
 	}
 	if f.trim {
-		return f.medium.Trim(f.extra)
+		_ = f.medium.Trim(f.extra) // The commit is safe, and the next start finds any spare left behind.
 	}
 	return nil
 }

@@ -66,12 +66,14 @@ func (s *Store) Maintain(idle bool) (more bool) {
 }
 
 func (s *Store) wantsCheckpoint(idle, tight bool) bool {
-	if idle || tight {
-		for _, g := range s.sealed() {
-			if g.weight == 0 {
-				return true
-			}
+	var reclaimable int64
+	for _, g := range s.sealed() {
+		if g.weight == 0 {
+			reclaimable += s.segmentSize()
 		}
+	}
+	if reclaimable > 4*s.interval || reclaimable > 0 && (idle || tight) {
+		return true
 	}
 	// A checkpoint is mostly manifest when the backlog is deep, so it waits until it pays.
 	floor := 4 * s.manifestSize()

@@ -5,6 +5,9 @@ import (
 	"sort"
 )
 
+// maxRetiredPerFlush keeps the deletion of a drained backlog from holding up a commit.
+const maxRetiredPerFlush = 8
+
 // space tracks what each segment is needed for, and how far the log may grow.
 type space struct {
 	segments []segment // those that the durable checkpoint or the log after it may need
@@ -84,7 +87,7 @@ func (s *Store) pinned() int {
 func (s *Store) canRetire() bool { return s.pinned() < len(s.space.dead) }
 
 func (s *Store) takeRetirable() []uint64 {
-	n := s.pinned()
+	n := max(s.pinned(), len(s.space.dead)-maxRetiredPerFlush)
 	taken := slices.Clone(s.space.dead[n:])
 	s.space.dead = s.space.dead[:n]
 	return taken
@@ -102,18 +105,19 @@ func (s *Store) Reserve(bytes int) bool {
 }
 
 // lowerReserve is the space that removing everything could need, in any order.
-// Two segments take turns to hold removals, the index may be written anew
-// into segments that end up half empty, and compaction has its round to finish.
+// Two segments take turns to hold removals, so do two copies of the index,
+// and compaction has its round to finish.
 func (s *Store) lowerReserve() int64 {
-	indexBytes := s.index.entries*slotDiskSize + s.values.bytes
-	return 2*s.segmentSize() + 4*s.blockSize() + 2*indexBytes + 4*s.manifestSize() + s.compaction.owed
+	return 2*s.segmentSize() + 4*s.blockSize() + 2*s.indexSize() + 4*s.manifestSize() + s.compaction.owed
 }
 
-// fullReserve adds the upper part. That is over a segment, because the padding
-// of small commits can fill one before any of it can be recycled.
+// fullReserve adds the upper part. That is over a segment and another index,
+// because padding and pages can take so much before any of it is recycled.
 func (s *Store) fullReserve() int64 {
-	return s.lowerReserve() + s.segmentSize()*7/4 + 4*s.blockSize() + s.index.dirtyEntries*slotDiskSize
+	return s.lowerReserve() + s.segmentSize()*7/4 + 4*s.blockSize() + s.indexSize() + s.index.dirtyEntries*slotDiskSize
 }
+
+func (s *Store) indexSize() int64 { return s.index.entries*slotDiskSize + s.values.bytes }
 
 // manifestSize estimates the next manifest.
 func (s *Store) manifestSize() int64 {

@@ -36,7 +36,7 @@ func TestFullDiskDrainsAndRecovers(t *testing.T) {
 				mem.SetCapacity(1 << 20)
 				s := open(t, mem, small())
 				ids := fill(t, s, size)
-				require.Greater(t, len(ids)*(size+200), 640<<10, "most of the disk is usable")
+				require.Greater(t, len(ids)*(size+200), 600<<10, "most of the disk is usable")
 				if order == "shuffled" {
 					seeded(size).Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 				}
@@ -126,6 +126,20 @@ func TestSpaceReturnsAroundOldEntries(t *testing.T) {
 	}
 }
 
+func TestSpaceReturnsWhileABacklogDrains(t *testing.T) {
+	mem := vfs.NewMem()
+	s := open(t, mem, store.Options{SegmentSize: 32 << 10, BlockSize: 512})
+	for range 100 {
+		s.List(0).Append(store.Entry{}, nil, make([]byte, 50_000))
+		commit(t, s)
+	}
+	for id := range uint64(100) {
+		s.List(0).Remove(id + 1)
+		commit(t, s)
+	}
+	require.Less(t, mem.Used(), int64(1_200_000))
+}
+
 func TestDiskUseIsBoundedWithoutIdleTime(t *testing.T) {
 	mem := vfs.NewMem()
 	s := open(t, mem, small())
@@ -140,4 +154,25 @@ func TestDiskUseIsBoundedWithoutIdleTime(t *testing.T) {
 		}
 	}
 	require.Less(t, mem.Used(), int64(1_500_000))
+}
+
+// With tiny entries the index outweighs the data, and shuffled removals rewrite all of it again and again.
+func TestDrainingSurvivesAnExhaustedReserve(t *testing.T) {
+	t.Parallel()
+	for _, lists := range []uint64{1, 7, 200} {
+		mem := vfs.NewMem()
+		mem.SetCapacity(768 << 10)
+		s := open(t, mem, small())
+		for s.Reserve(10) {
+			if s.List(store.ListID(s.LastID()%lists)).Append(store.Entry{}, nil, make([]byte, 10))%50 == 0 {
+				commit(t, s)
+			}
+		}
+		for _, i := range seeded(1).Perm(int(s.LastID())) {
+			require.True(t, s.List(store.ListID(uint64(i)%lists)).Remove(uint64(i)+1))
+			commit(t, s)
+		}
+		settle(t, s)
+		require.True(t, s.Room(400<<10))
+	}
 }

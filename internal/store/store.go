@@ -143,7 +143,9 @@ func (s *Store) Close() error {
 	}
 	// A short tail is quicker to replay than a large manifest is to write.
 	s.upkeep.checkpoint = s.upkeep.checkpoint || s.tailIsLong(closeTailBytes, closeTailChanges)
-	s.flush()
+	for s.Dirty() {
+		s.flush()
+	}
 	s.upkeep.trim, s.upkeep.writeHead, s.upkeep.closing = true, true, true
 	s.flush()
 	err := errors.Join(s.err, s.medium.Close())
