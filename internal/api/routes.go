@@ -1,0 +1,84 @@
+package api
+
+import (
+	_ "embed"
+	"net/http"
+	"slices"
+)
+
+// The media types of requests and answers.
+const (
+	mediaJSON    = "application/json"
+	mediaLines   = "application/x-ndjson"
+	mediaRaw     = "application/octet-stream"
+	mediaBatch   = "application/vnd.msmq.batch"
+	mediaProblem = "application/problem+json"
+)
+
+const (
+	headerAttachment = "Msmq-Attachment"
+	headerLease      = "Msmq-Lease"
+	headerKey        = "Idempotency-Key"
+)
+
+type route struct {
+	method, path string
+	access       access
+	parameters   []string // of the query; others are refused
+	handle       func(*Server, *call) error
+}
+
+var (
+	selectors = []string{"max", "max_bytes", "wait", "last", "at", "after", "before", "id", "correlation_id"}
+	waits     = []string{"wait", "timeout"}
+)
+
+// routes and openapi.json must agree, which a test checks.
+var routes = []route{
+	{"GET", "/v1/queues", look, nil, (*Server).listQueues},
+	{"POST", "/v1/queues", manage, nil, (*Server).createQueue},
+	{"GET", "/v1/queues/{queue}", look, nil, (*Server).showQueue},
+	{"PATCH", "/v1/queues/{queue}", manage, nil, (*Server).updateQueue},
+	{"DELETE", "/v1/queues/{queue}", manage, nil, (*Server).deleteQueue},
+	{"POST", "/v1/queues/{queue}/purge", use, nil, (*Server).purgeQueue},
+
+	{"POST", "/v1/queues/{queue}/messages", use, waits, (*Server).sendMessages},
+	{"POST", "/v1/queues/{queue}/raw", use, slices.Concat(waits, rawProperties), (*Server).sendRaw},
+	{"POST", "/v1/transactions", use, nil, (*Server).transact},
+
+	{"GET", "/v1/queues/{queue}/messages", look, selectors, (*Server).peek},
+	{"GET", "/v1/queues/{queue}/search", look, []string{"text", "after", "max"}, (*Server).search},
+	{"POST", "/v1/queues/{queue}/receive", use, slices.Concat(selectors, []string{"lease"}), (*Server).receive},
+	{"POST", "/v1/queues/{queue}/move", use, slices.Concat(selectors, []string{"to"}), (*Server).move},
+	{"POST", "/v1/queues/{queue}/remove", use, nil, (*Server).remove},
+
+	{"POST", "/v1/leases/{lease}/commit", use, []string{"count"}, (*Server).commitLease},
+	{"POST", "/v1/leases/{lease}/reject", use, []string{"count"}, (*Server).rejectLease},
+	{"POST", "/v1/leases/{lease}/move", use, []string{"count", "to"}, (*Server).moveLease},
+	{"POST", "/v1/leases/{lease}/release", use, nil, (*Server).releaseLease},
+	{"POST", "/v1/leases/{lease}/extend", use, []string{"lease"}, (*Server).extendLease},
+
+	{"GET", "/v1/outgoing", monitor, nil, (*Server).listOutgoing},
+	{"POST", "/v1/outgoing/{destination}/pause", manage, nil, (*Server).pauseOutgoing},
+	{"POST", "/v1/outgoing/{destination}/resume", manage, nil, (*Server).resumeOutgoing},
+	{"POST", "/v1/outgoing/{destination}/purge", manage, nil, (*Server).purgeOutgoing},
+	{"GET", "/v1/sessions", monitor, nil, (*Server).listSessions},
+	{"GET", "/v1/stats", monitor, nil, (*Server).stats},
+
+	{"GET", "/v1/grant", look, nil, (*Server).showGrant},
+	{"GET", "/v1/tokens", manage, nil, (*Server).listTokens},
+	{"POST", "/v1/tokens", manage, nil, (*Server).createToken},
+	{"DELETE", "/v1/tokens/{name}", manage, nil, (*Server).revokeToken},
+
+	{"POST", "/v1/attachments", look, nil, (*Server).attach},
+	{"POST", "/v1/handover", manage, nil, (*Server).handOver},
+}
+
+//go:embed openapi.json
+var description []byte
+
+// OpenAPI serves the API's description. It holds nothing private, and needs no token.
+func OpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", mediaJSON)
+	_, _ = w.Write(description)
+}

@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/qm"
+	"github.com/msmq/msmq/qm/queue"
+	"github.com/msmq/msmq/session"
+)
+
+func init() { register((*app).serveCommand) }
+
+// drainTime is how long a stopping server lets sends wait for other hosts.
+const drainTime = 5 * time.Second
+
+func (a *app) serveCommand() *cobra.Command {
+	var settings serveSettings
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the queue manager: accept sessions, and forward outgoing messages",
+		Long: `Run the queue manager: accept sessions, and forward outgoing messages.
+
+MSMQ has no login, so listening beyond loopback needs --allow. The MSMQ port opens last: once it
+accepts, every command works. SIGTERM or Ctrl-C stops the server cleanly, and loses no message.`,
+		Example: `  msmq serve --queue orders
+  msmq serve --listen 0.0.0.0:1801 --allow 192.0.2.0/24 --queue orders --tx-queue payments
+  msmq serve --http 127.0.0.1:8080`,
+		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return (&server{app: a, settings: settings, mux: http.NewServeMux(), failed: make(chan error, 1)}).run(cmd.Context())
+		},
+	}
+	settings.addFlags(cmd)
+	return cmd
+}
+
+// server is one run of serve. Each step of its start may use what the earlier ones set.
+type server struct {
+	app      *app
+	settings serveSettings
+
+	log     *slog.Logger
+	listen  netip.AddrPort
+	options qm.Options
+	web     webSettings
+	dir     string
+	manager *qm.Manager
+	host    *api.Host
+	mux     *http.ServeMux // of --http; only /v1/ asks for a token
+
+	stops  []func() error // run in reverse
+	failed chan error
+}
+
+func (s *server) run(ctx context.Context) (err error) {
+	defer func() {
+		for _, stop := range slices.Backward(s.stops) {
+			err = errors.Join(err, stop())
+		}
+	}()
+	for _, step := range []func(context.Context) error{
+		s.checkSettings, // changes nothing
+		s.openManager,
+		s.createQueues,
+		s.openSocket,
+		s.openHTTP,
+		s.openPing,
+		s.openSessions, // last
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-ctx.Done():
+		s.log.Info("stopping")
+	case err = <-s.failed:
+	case <-s.manager.Done():
+		err = s.manager.Err()
+	}
+	// Sends that wait for an acknowledgment still need the sessions.
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	s.host.Drain(drain)
+	return err
+}
+
+// onStop adds to what a stop does, before the stops of earlier steps.
+func (s *server) onStop(stop func() error) { s.stops = append(s.stops, stop) }
+
+// background runs a task until the server stops. If the task fails first, the server stops with its error.
+func (s *server) background(name string, task func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := task(ctx); err != nil && ctx.Err() == nil {
+			select {
+			case s.failed <- fmt.Errorf("%s: %w", name, err):
+			default:
+			}
+		}
+	}()
+	s.onStop(func() error {
+		cancel()
+		<-done
+		return nil
+	})
+}
+
+func (s *server) checkSettings(context.Context) (err error) {
+	if s.log, err = s.settings.logger(s.app.stderr); err != nil {
+		return err
+	}
+	if s.listen, s.options, err = s.settings.managerOptions(); err != nil {
+		return err
+	}
+	s.options.Logger = s.log
+	s.web, err = s.settings.web()
+	return err
+}
+
+func (s *server) openManager(ctx context.Context) error {
+	directory, err := s.app.dataDirectory(s.options)
+	if err != nil {
+		return err
+	}
+	if s.manager, err = directory.Take(ctx); err != nil {
+		return err
+	}
+	s.dir = directory.Path
+	s.onStop(s.manager.Close)
+	return nil
+}
+
+func (s *server) createQueues(ctx context.Context) error {
+	for i, name := range slices.Concat(s.settings.Queues, s.settings.TxQueues) {
+		if err := s.ensureQueue(ctx, name, queue.Options{Transactional: i >= len(s.settings.Queues)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ensureQueue creates a queue if it is missing. One of the other kind would refuse every message meant for it.
+func (s *server) ensureQueue(ctx context.Context, name string, options queue.Options) error {
+	q, err := s.manager.Queue(name)
+	if errors.Is(err, queue.ErrNotFound) {
+		return s.manager.CreateQueue(ctx, name, options)
+	}
+	if err == nil && q.Transactional != options.Transactional {
+		return fmt.Errorf("%s exists as a %s queue, which cannot be changed; delete it, or name it with the other of --queue and --tx-queue", q.Name, queueKind(q))
+	}
+	return err
+}
+
+func (s *server) openSocket(context.Context) error {
+	s.host = api.NewHost(s.dir, api.Config{Manager: s.manager})
+	s.onStop(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		s.host.Close(ctx)
+		return nil
+	})
+	return s.host.Listen()
+}
+
+func (s *server) openPing(context.Context) error {
+	if !s.settings.Ping {
+		return nil
+	}
+	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.listen.Addr(), packet.PingPort)))
+	if err != nil {
+		return fmt.Errorf("--ping: %w", err)
+	}
+	s.log.Info("answering pings", "address", conn.LocalAddr().String())
+	s.background("answering pings", func(ctx context.Context) error {
+		return session.ServePing(ctx, conn, s.manager.ID(), s.manager.Allows)
+	})
+	return nil
+}
+
+func (s *server) openSessions(context.Context) error {
+	listener, err := net.Listen("tcp", s.listen.String())
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.log.Info("listening", "address", listener.Addr().String(), "id", s.manager.ID().String(), "dir", s.dir, "version", version())
+	s.background("accepting sessions", func(ctx context.Context) error { return s.manager.Serve(ctx, listener) })
+	return nil
+}

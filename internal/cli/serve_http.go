@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"github.com/msmq/msmq/internal/api"
+)
+
+// webSettings are those of --http, checked. The zero value is off.
+type webSettings struct {
+	listen netip.AddrPort
+	tls    *tls.Config
+}
+
+func (s *serveSettings) web() (w webSettings, err error) {
+	switch {
+	case s.HTTP == "" && (s.TLSCert != "" || s.TLSKey != "" || s.TLSElsewhere):
+		return w, misuse("the TLS flags go with --http")
+	case s.HTTP == "":
+		return w, nil
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		return w, misuse("--tls-cert and --tls-key go together")
+	}
+	if w.listen, err = parseListen("--http", s.HTTP); err != nil {
+		return w, err
+	}
+	if s.TLSCert == "" {
+		if !w.listen.Addr().IsLoopback() && !s.TLSElsewhere {
+			return w, misuse("--http %s would carry tokens unencrypted beyond this machine: add --tls-cert and --tls-key, or --tls-elsewhere if a proxy in front has TLS", s.HTTP)
+		}
+		return w, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+	if err != nil {
+		return w, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	w.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	return w, nil
+}
+
+func (s *server) openHTTP(context.Context) error {
+	if !s.web.listen.IsValid() {
+		return nil
+	}
+	if err := s.host.Tokens.Enable(); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.web.listen.String())
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	scheme := "http"
+	if s.web.tls != nil {
+		scheme, listener = "https", tls.NewListener(listener, s.web.tls)
+	}
+	s.mux.Handle("/v1/", s.host.Protected())
+	s.mux.HandleFunc("GET /openapi.json", api.OpenAPI)
+	web := &http.Server{
+		Handler: s.mux, MaxHeaderBytes: 256 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // any stranger can cause these
+	}
+	s.log.Info("serving the HTTP API", "url", scheme+"://"+listener.Addr().String(), "token_file", filepath.Join(s.dir, api.TokenFile))
+	s.background("serving HTTP", func(ctx context.Context) error {
+		stopped := make(chan error, 1)
+		go func() { stopped <- web.Serve(listener) }()
+		defer api.Shutdown(web)
+		select {
+		case err := <-stopped:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return nil
+}
