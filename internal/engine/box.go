@@ -158,6 +158,9 @@ func (e *Engine) erase(b *box, lane int, entry store.Entry) {
 	if b.lanes[lane].Remove(entry.ID) {
 		e.charge(b, -int64(entry.Size))
 		b.removed++
+		if lane == laneUnordered {
+			b.out.sequence.thinned = e.store.Epoch()
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ type outgoingSequence struct {
 
 	lastSent uint64    // the key of the last message sent in this pass, which bridges the gaps
 	waiting  time.Time // since when an OrderAck is outstanding
+	thinned  uint64    // the epoch in which a message last left the queue
 }
 
 // sequenceKey is a transactional message's Key in the index. Keys rise along the lane.
@@ -54,6 +55,16 @@ func (s *outgoingSequence) bridge(now time.Time, key uint64) (previous uint32) {
 		s.waiting = now
 	}
 	return previous
+}
+
+// maySend reports whether a transactional message may go now. One that does not follow the last one sent
+// makes the receiver ignore all before it for good, so it waits until a crash cannot bring those back.
+func (e *Engine) maySend(b *box, entry store.Entry) bool {
+	if s := &b.out.sequence; entry.Key == s.lastSent+1 || s.thinned <= e.store.Synced() {
+		return true
+	}
+	e.afterSync(b.announce)
+	return false
 }
 
 func (o *outgoing) rewindSequence() {

@@ -62,6 +62,9 @@ func (l *Link) takeTurn(now time.Time, b *box, out *session.Outbox) bool {
 				return true
 			}
 			if !expired(entry.Deadline, now) {
+				if lane == laneUnordered && !e.maySend(b, entry) {
+					return false
+				}
 				if err := l.send(now, b, lane, entry, out); err != nil {
 					o.lastError = err.Error()
 					e.Warn(now, "an outgoing message cannot be read", "queue", b.Name, "cause", o.lastError)

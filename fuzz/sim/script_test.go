@@ -1,0 +1,48 @@
+package sim
+
+import (
+	"math"
+	"testing"
+
+	"github.com/msmq/msmq/message"
+)
+
+// These scripts are what seeds once came to by chance. Unlike a seed, they outlast changes to the simulation.
+
+func play(t *testing.T, script func(w *world, from, to *node)) {
+	t.Helper()
+	for seed := range uint64(8) {
+		if broken := newWorld(seed).run(func(w *world) { script(w, w.nodes[0], w.nodes[1]) }); broken != nil {
+			t.Fatal(broken)
+		}
+	}
+}
+
+// sendInOrder stores transactional messages, and lets nothing else happen.
+func (n *node) sendInOrder(to *node, messages ...message.Message) {
+	for i := range messages {
+		messages[i].Delivery = message.Transactional
+	}
+	n.submit([]order{{[]place{{to, transactionalQueue}}, messages}}, nil, false)
+	n.sync()
+}
+
+// withoutFlushing lets all else happen while the host neither syncs nor runs its timers.
+func (n *node) withoutFlushing() {
+	for _, other := range n.w.nodes {
+		other.diskLag = 1
+	}
+	n.diskLag = math.MaxInt32
+	n.w.settle(true)
+}
+
+func TestACrashBetweenTwoSequencesWedgesNeither(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		from.sendInOrder(to, message.Message{})
+		from.restart()
+		from.sendInOrder(to, message.Message{})
+		from.withoutFlushing()
+		from.crash()
+		w.disturbed = true
+	})
+}
