@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/msmq/msmq/message"
 )
@@ -44,5 +45,23 @@ func TestACrashBetweenTwoSequencesWedgesNeither(t *testing.T) {
 		from.withoutFlushing()
 		from.crash()
 		w.disturbed = true
+	})
+}
+
+func TestAnOrderAckDoesNotReleaseAnExpiredMessageThatNeverLeft(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		from.sendInOrder(to, message.Message{TimeToReachQueue: time.Second}, message.Message{})
+		w.now = w.now.Add(3 * time.Second)
+		from.withoutFlushing()
+	})
+}
+
+func TestASequenceGoesOnceTheOneBeforeItHasExpired(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		from.sendInOrder(to, message.Message{TimeToReachQueue: time.Second})
+		from.restart()
+		from.sendInOrder(to, message.Message{})
+		w.now = w.now.Add(3 * time.Second)
+		from.withoutFlushing()
 	})
 }

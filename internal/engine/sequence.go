@@ -76,16 +76,15 @@ func (e *Engine) resendUnordered(now time.Time) {
 	for _, b := range e.outgoing {
 		waiting := b.out.sequence.waiting
 		switch {
-		case waiting.IsZero():
 		case b.lanes[laneUnordered].Len() == 0:
 			b.out.sequence.waiting = time.Time{}
-		case passed(now, waiting, resendAfter):
+		case !waiting.IsZero() && passed(now, waiting, resendAfter):
 			b.out.lastError = "no OrderAck came in 30 s: the peer may be unable to reach this host's port 1801"
 			e.Warn(now, "sending transactional messages again", "queue", b.Name, "cause", b.out.lastError)
 			b.out.rewindSequence()
 			e.offer(b)
 		default:
-			e.offer(b) // the sequence before the next one may have expired
+			e.offer(b) // what stood before the next message may have expired or been withdrawn
 		}
 	}
 }

@@ -70,6 +70,8 @@ func (l *Link) takeTurn(now time.Time, b *box, out *session.Outbox) bool {
 					e.Warn(now, "an outgoing message cannot be read", "queue", b.Name, "cause", o.lastError)
 					return false
 				}
+			} else if lane == laneUnordered && !e.timeOut(now, b, lane, entry) {
+				return false // were it passed over, the next one's OrderAck would release it as delivered
 			}
 			o.sent[lane] = entry.ID
 			left--
