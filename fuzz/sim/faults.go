@@ -37,7 +37,7 @@ var allFaults = []fault{
 	{"crash in a disk operation", func(w *world, n *node) { n.fuse = 1 + w.rng.IntN(30) }},
 	{"failed sync", func(_ *world, n *node) { n.failSync = true }},
 	{"full disk", func(w *world, n *node) {
-		n.disk.SetCapacity(pick(w, 0, n.disk.Used(), n.disk.Used()+int64(n.layout.SegmentSize)))
+		n.limitDisk(pick(w, 0, n.disk.Used(), n.disk.Used()+int64(n.layout.SegmentSize)))
 	}},
 	{"clock jump", func(w *world, n *node) {
 		by := w.upTo(pick(w, 5*time.Second, 2*time.Minute, 3*time.Hour))
@@ -74,6 +74,11 @@ func onConnection(strike func(*world, *end)) func(*world, *node) {
 	}
 }
 
+func (n *node) limitDisk(bytes int64) {
+	n.capacity = bytes
+	n.disk.SetCapacity(bytes)
+}
+
 func (n *node) move() {
 	n.address, n.moved = n.w.newAddress(), true
 	for _, e := range n.ends() {
@@ -108,7 +113,7 @@ func (w *world) heal() {
 		if n.remains != nil {
 			n.crash()
 		}
-		n.disk.SetCapacity(0)
+		n.limitDisk(0)
 		if n.flush != nil { // its write may have failed already
 			n.sync()
 		}

@@ -37,6 +37,7 @@ type node struct {
 	queues  map[string]queue.Options
 
 	disk     *vfs.Mem
+	capacity int64    // or zero
 	fuse     int      // disk operations until the process dies, or zero
 	remains  *vfs.Mem // the disk at the moment when the fuse ran out
 	failSync bool     // the next sync fails
@@ -167,6 +168,7 @@ func (n *node) crash() {
 		n.remains = n.wreck(n.w.oneIn(3))
 	}
 	n.disk, n.remains, n.fuse = n.remains, nil, 0
+	n.disk.SetCapacity(n.capacity)
 	n.w.model.crashes++
 	for _, e := range n.ends() {
 		e.vanish(n.w.oneIn(2))

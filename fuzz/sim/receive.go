@@ -109,16 +109,20 @@ func (n *node) endLease() {
 }
 
 func (n *node) hadRoom(err error) bool {
-	if errors.Is(err, queue.ErrDiskFull) {
+	if errors.Is(err, queue.ErrDiskFull) && n.capacity > 0 {
 		return false
 	}
 	must(err)
 	return true
 }
 
-func (n *node) commit(l *lease) {
-	must(l.held.Commit(n.wall()))
+// commit reports whether the disk had room for the FinalAcks.
+func (n *node) commit(l *lease) bool {
+	if !n.hadRoom(l.held.Commit(n.wall())) {
+		return false
+	}
 	n.settled(l, n.engine.Commit(), byProgram)
+	return true
 }
 
 func (n *node) release(l *lease) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -63,5 +64,18 @@ func TestASequenceGoesOnceTheOneBeforeItHasExpired(t *testing.T) {
 		from.sendInOrder(to, message.Message{})
 		w.now = w.now.Add(3 * time.Second)
 		from.withoutFlushing()
+	})
+}
+
+func TestAFullDiskDropsNoFinalAck(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		from.sendInOrder(to, slices.Repeat([]message.Message{{DeadLetter: true}}, 150)...)
+		w.settle(false)
+		to.limitDisk(to.disk.Used())
+		w.disturbed = true
+		for l := to.lease(transactionalQueue, 1); l != nil && to.commit(l); l = to.lease(transactionalQueue, 1) {
+			to.sync()
+		}
+		to.purge(transactionalQueue, "")
 	})
 }

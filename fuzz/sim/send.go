@@ -175,7 +175,7 @@ func (n *node) submit(orders []order, leases []*lease, watch bool) {
 
 // checkRefusal fails unless a submission had cause to be refused.
 func (n *node) checkRefusal(orders []order, err error) {
-	if errors.Is(err, queue.ErrDiskFull) && n.w.disturbed {
+	if errors.Is(err, queue.ErrDiskFull) && n.capacity > 0 {
 		n.w.seen["send refused by a full disk"]++
 		return
 	}
@@ -274,17 +274,20 @@ func (n *node) finishWork() {
 // hasLongSession picks the few seeds that start with nearlyExhaustSession, which takes as long as a hundred others.
 func (w *world) hasLongSession() bool { return w.seed%1000 == 100 }
 
-// nearlyExhaustSession leaves the first two hosts with a session that is a few messages short of 65,535.
+// nearlyExhaustSession brings a session to a few messages short of 65,535, and queues more than that few.
 func (w *world) nearlyExhaustSession() {
 	from, delivery := w.nodes[0], pick(w, message.Express, message.Recoverable, message.Transactional)
 	to := place{w.nodes[1], plainQueue}
 	if delivery == message.Transactional {
 		to.queue = transactionalQueue
 	}
-	for left := math.MaxUint16 - w.rng.IntN(8); left > 0; {
-		batch := min(left, 4096)
-		from.submit([]order{{[]place{to}, slices.Repeat([]message.Message{{Delivery: delivery}}, batch)}}, nil, false)
-		w.drain()
-		left -= batch
+	send := func(count int) {
+		from.submit([]order{{[]place{to}, slices.Repeat([]message.Message{{Delivery: delivery}}, count)}}, nil, false)
 	}
+	const batch = 4096
+	for left := math.MaxUint16 - w.rng.IntN(8); left > 0; left -= batch {
+		send(min(left, batch))
+		w.drain()
+	}
+	send(16)
 }

@@ -28,6 +28,7 @@ const (
 	flagTransactional                   // it has a TransactionHeader
 	flagTraced                          // it asks for report messages
 	flagAuthenticated
+	flagFinalAck // it came from another host, which keeps its copy until told
 )
 
 type boxKind string

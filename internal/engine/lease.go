@@ -113,6 +113,9 @@ func (l *Lease) settle(now time.Time, why packet.Class) error {
 	if err := l.check(); err != nil {
 		return err
 	}
+	if err := l.engine.roomForFinalAcks(l.picks); err != nil {
+		return err
+	}
 	return l.end(now, why)
 }
 

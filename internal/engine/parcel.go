@@ -36,6 +36,9 @@ func (m *parcel) entry() store.Entry {
 	if m.HasTransaction {
 		entry.Flags |= flagTransactional
 	}
+	if !m.local() && m.wantsFinalAck() {
+		entry.Flags |= flagFinalAck
+	}
 	if m.Base.Trace {
 		entry.Flags |= flagTraced
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -64,7 +65,9 @@ func (e *Engine) deleteTemporaryQueues(now time.Time) (err error) {
 	slices.SortFunc(temporary, byFoldedName)
 	for _, b := range temporary {
 		for p, done := e.deletion(b), false; !done; {
-			if done, err = p.Step(now); err != nil {
+			if done, err = p.Step(now); errors.Is(err, queue.ErrDiskFull) {
+				break // the next start tries again
+			} else if err != nil {
 				return err
 			}
 		}
@@ -124,7 +127,10 @@ func (p *Purge) sweep(now time.Time, b *box, everything bool) (more bool, err er
 		}
 	}
 	e.scratch.picks = picked.picks
-	for _, pick := range picked.picks {
+	for i, pick := range picked.picks {
+		if err := e.roomForFinalAcks(picked.picks[i : i+1]); err != nil {
+			return false, err
+		}
 		if pick.lane == laneUnread { // it has arrived, so it has not failed
 			e.erase(b, pick.lane, pick.Entry)
 		} else if err := e.remove(now, b, pick.lane, pick.Entry, p.why); err != nil {

@@ -139,8 +139,27 @@ func orderQueueOf(manager wire.GUID) packet.FormatName {
 	return packet.FormatName{Kind: packet.FormatPrivate, GUID: manager, Number: orderQueueNumber}
 }
 
+// finalAckSize is ample room for a stored FinalAck.
+const finalAckSize = 512
+
+// roomForFinalAcks says whether messages may leave their queue. Unlike a copy, a FinalAck is never dropped.
+func (e *Engine) roomForFinalAcks(picks ...[]pick) error {
+	owed := 0
+	for _, some := range picks {
+		for _, p := range some {
+			if p.Flags&flagFinalAck != 0 {
+				owed++
+			}
+		}
+	}
+	if owed > 0 && !e.store.Reserve(owed*finalAckSize) {
+		return fmt.Errorf("%w: there is no room for the FinalAcks that these messages' senders wait for", queue.ErrDiskFull)
+	}
+	return nil
+}
+
 // finalAck tells a transactional message's source what became of it (MS-MQQB 3.1.7.17). The source keeps
-// its copy until this comes, so no quota stands in its way.
+// its copy until this comes, so no quota stands in its way, and callers have made sure of disk space.
 func (e *Engine) finalAck(now time.Time, about *parcel, class packet.Class) {
 	source := about.User.SourceQueueManager
 	to := orderQueueOf(source)
@@ -151,9 +170,7 @@ func (e *Engine) finalAck(now time.Time, about *parcel, class packet.Class) {
 	e.stamp(now, &made, e.nextOrdinal())
 	m, err := e.pack(now, &made)
 	defer e.unload(m)
-	if err == nil && !e.store.Reserve(len(m.raw)) {
-		err = queue.ErrDiskFull
-	}
+	e.store.Reserve(len(m.raw)) // if copies have taken its room since, it uses the store's own reserve
 	if err != nil {
 		e.dropped(now, about.UserMessage, to.String(), err.Error())
 		return

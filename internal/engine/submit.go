@@ -40,10 +40,15 @@ type plan struct {
 
 // Submit queues the drafts and commits the leases, all or none.
 func (e *Engine) Submit(now time.Time, s Submission) (Receipt, error) {
+	var leaving [][]pick
 	for _, lease := range s.Commit {
 		if err := lease.check(); err != nil {
 			return Receipt{}, err
 		}
+		leaving = append(leaving, lease.picks)
+	}
+	if err := e.roomForFinalAcks(leaving...); err != nil {
+		return Receipt{}, err
 	}
 	p, err := e.plan(s.Drafts)
 	if err != nil {
