@@ -29,7 +29,7 @@ type Frame struct {
 
 // Source gives frames in capture order.
 type Source interface {
-	// Next fills in the frame, or returns io.EOF after the last. A live source that has waited a moment in vain
-	// gives a frame with a time and no data, so that its reader's clock moves on.
+	// Next fills in the frame, or returns io.EOF after the last. Several times a second, a live source gives a
+	// frame with a time and no data, so that its reader can move its clock on and flush its output.
 	Next(*Frame) error
 }

@@ -3,7 +3,9 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/gopacket/gopacket/afpacket"
@@ -22,6 +24,9 @@ type Live struct {
 	ring     *afpacket.TPacket
 	filtered time.Time // earlier frames came before the filter was in place
 	frames   int64
+	latest   time.Time // on the capture's clock
+	ticked   time.Time
+	stopped  atomic.Pointer[time.Time]
 }
 
 // Listen starts a capture. It needs root or CAP_NET_RAW.
@@ -51,22 +56,39 @@ func Listen(o LiveOptions) (*Live, error) {
 		ring.Close()
 		return nil, fmt.Errorf("capturing on %s: %w", o.Interface, err)
 	}
-	return &Live{ring: ring, filtered: time.Now()}, nil
+	return &Live{ring: ring, filtered: time.Now(), latest: time.Now().UTC()}, nil
 }
 
 // Next implements Source.
 func (l *Live) Next(frame *Frame) error {
+	if time.Since(l.ticked) > 2*idleTick { // Steady traffic must not hold back output either.
+		return l.tick(frame, l.latest)
+	}
+	stopped := l.stopped.Load()
 	data, info, err := l.ring.ZeroCopyReadPacketData()
-	if errors.Is(err, afpacket.ErrTimeout) || err == nil && l.frames == 0 && info.Timestamp.Before(l.filtered) {
-		*frame = Frame{Stamp: Stamp{l.frames, time.Now().UTC()}, Link: layers.LinkTypeRaw}
-		return nil
-	} else if err != nil {
+	idle := errors.Is(err, afpacket.ErrTimeout)
+	switch {
+	case stopped != nil && (idle || info.Timestamp.After(*stopped)):
+		return io.EOF
+	case idle, err == nil && l.frames == 0 && info.Timestamp.Before(l.filtered):
+		return l.tick(frame, time.Now().UTC())
+	case err != nil:
 		return fmt.Errorf("capturing: %w", err)
 	}
 	l.frames++
-	*frame = Frame{Stamp{l.frames, info.Timestamp.UTC()}, layers.LinkTypeRaw, info.InterfaceIndex, data, info.Length}
+	l.latest = info.Timestamp.UTC()
+	*frame = Frame{Stamp{l.frames, l.latest}, layers.LinkTypeRaw, info.InterfaceIndex, data, info.Length}
 	return nil
 }
+
+func (l *Live) tick(frame *Frame, now time.Time) error {
+	l.ticked, l.latest = time.Now(), now
+	*frame = Frame{Stamp: Stamp{l.frames, now}, Link: layers.LinkTypeRaw}
+	return nil
+}
+
+// Stop makes Next return io.EOF once it has given the frames captured so far. Any goroutine may call it.
+func (l *Live) Stop() { l.stopped.Store(new(time.Now())) }
 
 // Close ends the capture, and returns how many frames it gave and how many the kernel dropped for lack of room.
 func (l *Live) Close() (frames, dropped int64, err error) {

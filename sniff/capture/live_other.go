@@ -15,5 +15,8 @@ func Listen(LiveOptions) (*Live, error) { return nil, errNoLive }
 // Next implements Source.
 func (*Live) Next(*Frame) error { return errNoLive }
 
+// Stop does nothing.
+func (*Live) Stop() {}
+
 // Close ends the capture.
 func (*Live) Close() (frames, dropped int64, err error) { return 0, 0, errNoLive }

@@ -2,8 +2,9 @@ package capture
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
-	"io"
+	"os"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
@@ -13,15 +14,20 @@ import (
 // Saver is a Source that writes the frames of a live capture to a pcap file as it passes them on.
 type Saver struct {
 	source Source
+	file   *os.File
 	buffer *bufio.Writer
 	pcap   *pcapgo.Writer
 }
 
-// Save returns a Saver that writes to w. Call Flush after the last frame.
-func Save(live *Live, w io.Writer) (*Saver, error) {
+// Save returns a Saver that writes a new file, which only its owner may read.
+func Save(live *Live, path string) (*Saver, error) {
 	const snapLength = 262144 // the largest that other tools accept
-	buffer := bufio.NewWriterSize(w, readBuffer)
-	s := &Saver{source: live, buffer: buffer, pcap: pcapgo.NewWriterNanos(buffer)}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, saving(err)
+	}
+	buffer := bufio.NewWriterSize(file, readBuffer)
+	s := &Saver{source: live, file: file, buffer: buffer, pcap: pcapgo.NewWriterNanos(buffer)}
 	return s, s.pcap.WriteFileHeader(snapLength, layers.LinkTypeRaw)
 }
 
@@ -31,13 +37,13 @@ func (s *Saver) Next(f *Frame) error {
 		return err
 	}
 	if len(f.Data) == 0 {
-		return s.Flush()
+		return saving(s.buffer.Flush())
 	}
 	return saving(s.pcap.WritePacket(gopacket.CaptureInfo{Timestamp: f.Time, CaptureLength: len(f.Data), Length: f.Length}, f.Data))
 }
 
-// Flush writes out the buffered frames.
-func (s *Saver) Flush() error { return saving(s.buffer.Flush()) }
+// Close completes the file.
+func (s *Saver) Close() error { return saving(errors.Join(s.buffer.Flush(), s.file.Close())) }
 
 func saving(err error) error {
 	if err != nil {

@@ -73,7 +73,7 @@ func (c *Conn) synchronize(from Side, s *capture.Segment) {
 	h := &c.halves[from]
 	if !h.started {
 		h.started, h.synSeen, h.initial, h.origin = true, true, s.Seq, s.Seq+1
-	} else if c.carried || s.Time.Sub(h.sentAt) < copyWindow {
+	} else if c.carried || s.Time.Sub(h.sentAt) < CopyWindow {
 		return
 	}
 	h.sentAt = s.Time

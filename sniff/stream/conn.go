@@ -75,8 +75,8 @@ func (c *Conn) Established() bool {
 // Ignore stops the delivery of data and gaps, for a connection of no interest.
 func (c *Conn) Ignore() { c.ignored = true }
 
-// copyWindow is the time within which a repeat is taken for the same frame on another interface.
-const copyWindow = 100 * time.Millisecond
+// CopyWindow is the time within which a repeat is taken for the same frame on another interface.
+const CopyWindow = 100 * time.Millisecond
 
 // farAway is a distance in a stream that no retransmission or reordering covers.
 const farAway = 64 << 20
@@ -102,7 +102,7 @@ func (c *Conn) replacedBy(s *capture.Segment, from Side) bool {
 		return true
 	}
 	if c.ended && !c.carried { // Windows repeats a SYN that was answered by RST.
-		return s.Time.Sub(h.sentAt) >= copyWindow
+		return s.Time.Sub(h.sentAt) >= CopyWindow
 	}
 	return c.carried && (s.Interface == c.iface || s.Time.Sub(c.First.Time).Abs() > time.Second)
 }

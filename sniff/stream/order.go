@@ -44,7 +44,7 @@ func (a *Assembler) accept(c *Conn, from Side, s *capture.Segment) {
 		switch {
 		case p.end() < h.next || p.end() == h.next && !p.fin || h.closed:
 			// One byte is a keep-alive probe.
-			if size > 1 && p.end() > h.acked && s.Time.Sub(h.sentAt) >= copyWindow {
+			if size > 1 && p.end() > h.acked && s.Time.Sub(h.sentAt) >= CopyWindow {
 				h.sentAt = s.Time
 				c.handler.Event(from, Retransmit, s.Stamp)
 			}

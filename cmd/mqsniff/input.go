@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/sniff"
+	"github.com/msmq/msmq/sniff/capture"
+	"github.com/msmq/msmq/sniff/show"
+	"github.com/msmq/msmq/sniff/track"
+)
+
+// input is the flags that say what to read.
+type input struct {
+	live     capture.LiveOptions
+	ports    []string
+	savePath string
+	duration time.Duration
+	filters
+	// annotators add to each record before any command sees it.
+	annotators []sniff.Annotator
+}
+
+func (a *app) addInputFlags(c *cobra.Command) {
+	flags := c.Flags()
+	flags.StringVarP(&a.live.Interface, "interface", "i", "", "capture live on `IFACE`, or on \"any\", until Ctrl-C (Linux)")
+	flags.StringSliceVar(&a.ports, "port", nil, "with -i: the `PORTS` to capture, or \"any\" for all IP traffic (default 1801,3527)")
+	flags.BoolVar(&a.live.Promiscuous, "promiscuous", false, "with -i: capture other hosts' frames too, as on a mirror port")
+	flags.StringVarP(&a.savePath, "write", "w", "", "with -i: also save the frames in a new pcap `FILE`")
+	flags.DurationVar(&a.duration, "duration", 0, "with -i: stop after this `TIME`, such as 90s")
+}
+
+// decode passes the records of the files, or of the live capture, to handle.
+func (a *app) decode(ctx context.Context, files []string, handle func(*sniff.Record) error) (sniff.Summary, error) {
+	if err := a.parseFilters(); err != nil {
+		return sniff.Summary{}, err
+	}
+	read := a.decodeFiles
+	switch live := a.live.Interface != ""; {
+	case live && len(files) > 0:
+		return sniff.Summary{}, misusef("give files or -i, not both")
+	case live:
+		read = a.decodeLive
+	case len(files) == 0:
+		return sniff.Summary{}, misusef(`name a capture file, "-" for standard input, or an interface with -i`)
+	case a.savePath != "" || len(a.ports) > 0 || a.live.Promiscuous || a.duration != 0:
+		return sniff.Summary{}, misusef("-w, --port, --promiscuous and --duration need -i; in a file, MSMQ is found on any port")
+	}
+	var summary sniff.Summary
+	err := read(ctx, files, func(ctx context.Context, source capture.Source) (err error) {
+		options := sniff.Options{Annotators: a.annotators, Warn: a.warn, Idle: a.out.Flush}
+		summary, err = sniff.Decode(ctx, &clockSetter{Source: source, filters: &a.filters}, options, handle)
+		return err
+	})
+	if err == nil && summary.Packets+summary.Gaps+summary.Malformed == 0 {
+		a.warn(fmt.Sprintf("no MSMQ packets in %s", show.Count(summary.Last.Frame, "frame")))
+	}
+	return summary, err
+}
+
+type decodeFunc func(context.Context, capture.Source) error
+
+func (a *app) decodeFiles(ctx context.Context, names []string, decode decodeFunc) error {
+	files, err := capture.Open(names, flushingReader{a}, a.warn)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	defer a.startProgress(files)()
+	if err = decode(ctx, files); errors.Is(err, context.Canceled) && names[len(names)-1] == "-" {
+		return nil // Ctrl-C is how a pipe from tcpdump ends.
+	} else if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted before the end of the capture")
+	}
+	return err
+}
+
+// flushingReader is standard input. It shows the results so far before each read, which may wait for a live capture.
+type flushingReader struct{ *app }
+
+func (r flushingReader) Read(p []byte) (int, error) {
+	_ = r.out.Flush() // The writer keeps its error for the next write.
+	return r.stdin.Read(p)
+}
+
+func (a *app) decodeLive(ctx context.Context, _ []string, decode decodeFunc) (err error) {
+	if a.live.Ports, err = parsePorts(a.ports); err != nil {
+		return err
+	}
+	live, err := capture.Listen(a.live)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		frames, dropped, closeErr := live.Close()
+		a.say("%s captured, %d dropped by the kernel", show.Count(frames, "frame"), dropped)
+		err = errors.Join(err, closeErr)
+	}()
+	var source capture.Source = live
+	if a.savePath != "" {
+		saver, saveErr := capture.Save(live, a.savePath)
+		if saveErr != nil {
+			return saveErr
+		}
+		defer func() { err = errors.Join(err, saver.Close()) }()
+		source = saver
+	}
+	if a.duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, a.duration)
+		defer cancel()
+	}
+	a.say("capturing on %s; stop with Ctrl-C", a.live.Interface)
+	// Stopping the source, and not the decoder, lets the frames that the kernel holds come through.
+	defer context.AfterFunc(ctx, live.Stop)()
+	return decode(context.WithoutCancel(ctx), source)
+}
+
+func parsePorts(typed []string) (ports []uint16, err error) {
+	if len(typed) == 0 {
+		return []uint16{packet.Port, packet.PingPort}, nil
+	}
+	for _, text := range typed {
+		if text == "any" {
+			return nil, nil
+		}
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return nil, misusef(`--port %s: give a number up to 65535, or "any"`, text)
+		}
+		ports = append(ports, uint16(port))
+	}
+	return ports, nil
+}
+
+// follow runs a tracker with the hooks over the input.
+func (a *app) follow(ctx context.Context, files []string, hooks ...track.Hooks) (sniff.Summary, error) {
+	tracker := track.New(&a.filter, hooks...)
+	summary, err := a.decode(ctx, files, func(r *sniff.Record) error {
+		tracker.Add(r)
+		return a.failure
+	})
+	tracker.Finish(summary.Last)
+	if err == nil && summary.Gaps > 0 {
+		a.warn(fmt.Sprintf("the capture has %s, so some messages and answers are missing from it", show.Count(summary.Gaps, "gap")))
+	}
+	return summary, cmp.Or(err, a.failure)
+}
