@@ -64,6 +64,13 @@ type owner struct {
 	class  packet.Class
 }
 
+func (o owner) String() string {
+	if o.letter != nil {
+		return o.letter.String()
+	}
+	return fmt.Sprintf("the %v for #%d", o.class, o.about.number)
+}
+
 // site is where a message, a copy of it or an acknowledgment for it turned up.
 type site string
 
@@ -142,7 +149,7 @@ func lastSecond(now time.Time, limit time.Duration) int64 {
 
 func (m *model) claim(id packet.MessageID, by owner) {
 	if first, used := m.ids[id]; used && first != by {
-		fail(freshIDs, "%v is the id of both %v and %v", id, first, by)
+		fail(freshIDs, "%v is the id of both %s and %s", id, first, by)
 	}
 	m.ids[id] = by
 }
