@@ -79,3 +79,15 @@ func TestAFullDiskDropsNoFinalAck(t *testing.T) {
 		to.purge(transactionalQueue, "")
 	})
 }
+
+func TestAnySessionTellsASendersNewAddress(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		from.sendInOrder(to, message.Message{DeadLetter: true})
+		w.settle(false)
+		from.restart()
+		from.address = w.newAddress()
+		from.submit([]order{{[]place{{to, plainQueue}}, []message.Message{{}}}}, nil, false)
+		w.settle(false)
+		to.restart()
+	})
+}

@@ -60,6 +60,9 @@ func (l *Link) Opened(now time.Time, remote wire.GUID) error {
 	l.serial, l.open, l.opened, l.remote = e.linkSerial, true, now, remote
 	e.links[l.serial], e.byRemote[remote] = l, append(e.byRemote[remote], l)
 	e.config.Logger.Debug("session opened", "address", l.address.String(), "peer", remote.String())
+	if l.dialed == nil {
+		e.follow(remote, l.address.Addr())
+	}
 	for _, reply := range []bool{true, false} {
 		if p := e.peers[peerKey{manager: remote, reply: reply}]; p != nil && !p.connected() {
 			e.bind(p, l)

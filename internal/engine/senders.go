@@ -47,6 +47,18 @@ func (e *Engine) remember(now time.Time, m *parcel, via wire.GUID) {
 		Via: via, Address: m.origin.As16(), Day: unix(now) / secondsPerDay,
 		Direct: len(m.User.DestinationQueue.Direct) > 0 && via == id,
 	}
+	e.saveSender(id, s)
+}
+
+// follow notes that a known sender has opened a session from an address, whatever it goes on to send.
+func (e *Engine) follow(id wire.GUID, address netip.Addr) {
+	if s, known := e.senders[id]; known && s.Via == id {
+		s.Address = address.As16()
+		e.saveSender(id, s)
+	}
+}
+
+func (e *Engine) saveSender(id wire.GUID, s sender) {
 	if e.senders[id] != s {
 		e.senders[id] = s
 		e.store.Set(senderKey(id), encodeFixed(&s))
