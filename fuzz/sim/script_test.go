@@ -2,11 +2,16 @@ package sim
 
 import (
 	"math"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/msmq/msmq/internal/engine"
 	"github.com/msmq/msmq/message"
+	"github.com/msmq/msmq/qm/queue"
 )
 
 // These scripts are what seeds once came to by chance. Unlike a seed, they outlast changes to the simulation.
@@ -89,5 +94,23 @@ func TestAnySessionTellsASendersNewAddress(t *testing.T) {
 		from.submit([]order{{[]place{{to, plainQueue}}, []message.Message{{}}}}, nil, false)
 		w.settle(false)
 		to.restart()
+	})
+}
+
+func TestTwoSpellingsOfAnAddressShareASequence(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		to.address = netip.MustParseAddr("2001:db8::1")
+		for _, host := range []string{"2001:db8::1", "2001:db8:0::01"} {
+			draft, err := from.engine.Draft(`DIRECT=TCP:`+host+`\private$\tx`, []message.Message{{Delivery: message.Transactional}}, "")
+			require.NoError(t, err)
+			_, err = from.engine.Submit(from.wall(), engine.Submission{Drafts: []*engine.Draft{draft}})
+			require.NoError(t, err)
+		}
+		w.settle(false)
+		arrived, err := to.engine.Read(to.wall(), transactionalQueue, queue.Read{Max: 2}, true)
+		require.NoError(t, err)
+		require.Len(t, arrived.Messages, 2)
+		require.NoError(t, arrived.Lease.Commit(to.wall()))
+		to.purge(transactionalQueue, ";journal")
 	})
 }

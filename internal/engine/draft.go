@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/packet"
@@ -77,6 +78,10 @@ func (e *Engine) destinationNames(destination string) ([]packet.FormatName, erro
 	for i, name := range names {
 		if err := checkSendable(name); err != nil {
 			return nil, err
+		}
+		// One outgoing queue must use one spelling, since a receiver keeps a sequence for each.
+		if strings.Contains(name.Host, ":") {
+			name.Host = hostKey(name.Host)
 		}
 		names[i] = e.portable(name)
 	}
