@@ -105,6 +105,7 @@ Exit status: 0 done, 1 failed, 2 misuse, 3 a receive or peek timed out.`,
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
+	addProfileFlag(root)
 	return root
 }
 
