@@ -36,6 +36,20 @@ local function packet_length(tvb, offset)
   return r.limit + (has_session and SESSION_SIZE or 0)
 end
 
+-- doubted holds the BaseHeaders that a search found at the end of a segment. What follows may yet disprove them.
+local doubted = {}
+local PROOF_SIZE = 1024 -- enough to hold the headers before a body
+function msmq.init() doubted = {} end
+
+local function is_doubted(tvb, offset)
+  return tvb:len() - offset >= BASE_SIZE and doubted[tvb:raw(offset, BASE_SIZE)]
+end
+
+local function is_disproved(tvb, offset)
+  local fault = attempt(read_packet, new_reader(tvb, offset))
+  return fault and not fault.truncated
+end
+
 -- next_packet looks for a packet after lost bytes. The signature also occurs inside packets, so a candidate must
 -- parse as far as it goes. The last bytes may hold the start of a signature.
 local function next_packet(tvb, bytes, offset)
@@ -43,8 +57,10 @@ local function next_packet(tvb, bytes, offset)
     local found = bytes:find("\16...LIOR", offset + 2) or bytes:find("\16", math.max(offset + 2, #bytes - 6), true)
     if not found then return #bytes end
     offset = found - 1
-    local fault = attempt(read_packet, new_reader(tvb, offset))
-    if not fault or fault.truncated then return offset end
+    if not is_disproved(tvb, offset) then
+      if packet_length(tvb, offset) > #bytes - offset then doubted[bytes:sub(found, offset + BASE_SIZE)] = true end
+      return offset
+    end
   end
 end
 
@@ -79,7 +95,8 @@ local function dissect_stream(tvb, pinfo, root)
   local can_wait = pinfo.can_desegment > 0 and tvb:len() == tvb:reported_len()
   while offset < tvb:len() do
     local length, left = packet_length(tvb, offset), tvb:len() - offset
-    if not length then
+    local in_doubt = is_doubted(tvb, offset)
+    if not length or in_doubt and is_disproved(tvb, offset) then
       bytes = bytes or tvb:raw()
       length = next_packet(tvb, bytes, offset) - offset
       root:add(msmq, tvb(offset, length)):add_proto_expert_info(experts.skipped)
@@ -88,7 +105,8 @@ local function dissect_stream(tvb, pinfo, root)
       show_packet(read_packet, tvb, offset, length, pinfo, root)
     elseif can_wait then
       pinfo.desegment_offset = offset
-      pinfo.desegment_len = length == 0 and DESEGMENT_ONE_MORE_SEGMENT or length - left
+      local look_again = length == 0 or in_doubt and left < PROOF_SIZE
+      pinfo.desegment_len = look_again and DESEGMENT_ONE_MORE_SEGMENT or length - left
       break
     else
       show_packet(read_packet, tvb, offset, left, pinfo, root)

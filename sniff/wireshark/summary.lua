@@ -15,10 +15,13 @@ local experts = {
   nack = ProtoExpert.new("msmq.nack", "Negative acknowledgment", expert.group.RESPONSE_CODE, expert.severity.WARN),
 }
 
--- printable keeps a sender's control characters, C1 included, out of the terminal.
+-- printable keeps a sender's control characters, C1 and the direction overrides included, out of the terminal.
 local function printable(text)
-  local function escape(c) return string.format("\\x%02x", c:byte(-1)) end
-  return (text:gsub("[\1-\31\127]", escape):gsub("\194[\128-\159]", escape))
+  local function escape(c) return string.format("\\x%02x", c:byte()) end
+  for _, control in ipairs({"[\1-\31\127]", "\194[\128-\159]", "\226\128[\168-\174]", "\226\129[\166-\169]"}) do
+    text = text:gsub(control, function(bytes) return (bytes:gsub(".", escape)) end)
+  end
+  return text
 end
 
 -- queue_name gives a queue's format name, and the host of a private one.

@@ -228,13 +228,14 @@ func packetsFromSniff(t *testing.T, file string) (packets []string, summary snif
 }
 
 // requireSamePackets leaves order aside, since Wireshark shows a packet that came early where it came.
+// It also shows a ping once for each interface that saw it.
 func requireSamePackets(t *testing.T, want, got []string) {
 	t.Helper()
 	missing, extra := slices.Clone(want), []string(nil)
 	for _, p := range got {
 		if i := slices.Index(missing, p); i >= 0 {
 			missing = slices.Delete(missing, i, i+1)
-		} else {
+		} else if isCopy := strings.HasPrefix(p, "ping ") && slices.Contains(want, p); !isCopy {
 			extra = append(extra, p)
 		}
 	}

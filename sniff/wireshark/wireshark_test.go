@@ -43,7 +43,7 @@ func compare(t *testing.T, file string) (packets []string) {
 	packets, summary := packetsFromSniff(t, file)
 	// With this preference Wireshark waits for a missing segment for ever.
 	reorder := fmt.Sprint("tcp.reassemble_out_of_order:", summary.Gaps == 0)
-	requireSamePackets(t, packets, packetsFromTshark(t, file, "-o", reorder))
+	requireSamePackets(t, packets, packetsFromTshark(t, file, "-o", reorder, "-d", "udp.port==8472,vxlan"))
 	return packets
 }
 
@@ -91,7 +91,14 @@ func TestGoesOnAfterLostBytes(t *testing.T) {
 	c.Lose(func() { end.Write(decoy[:40]) })
 	c.MSS = 9000
 	end.Write(slices.Concat(decoy[40:], raws[1], raws[2]))
-	assert.Len(t, compare(t, save(t, c.Pcap())), 3)
+
+	// This one ends a segment, and claims more bytes than will ever come.
+	decoy = message(t, packet.MessagePropertiesHeader{MessageBody: []byte("\x10\x00\x03\x00LIOR\x00\x00\x10\x00 is not a packet")})
+	c.Lose(func() { end.Write(decoy[:40]) })
+	end.Write(decoy[40:])
+	end.Write(raws[0])
+	end.Write(raws[3])
+	assert.Len(t, compare(t, save(t, c.Pcap())), 5)
 }
 
 // damager makes a copy of a packet for each way in which one field can steer the parser elsewhere.
@@ -163,7 +170,7 @@ func TestInfoColumnAndFilters(t *testing.T) {
 	end, _ := c.Dial(client, server)
 	refusal, _ := packet.ConnectionParameters{Refused: true, WindowSize: 64, AckTimeout: 20000}.AppendBinary(nil)
 	ack, _ := packet.SessionHeader{AckSequenceNumber: 3, RecoverableMsgAckSeqNumber: 1, RecoverableMsgAckFlags: 7, WindowSize: 1}.AppendBinary(nil)
-	hello := message(t, packet.MessagePropertiesHeader{Label: wire.EncodeUTF16("é😀\x1b[2J\u009b\n%s"), MessageBody: []byte("hello")})
+	hello := message(t, packet.MessagePropertiesHeader{Label: wire.EncodeUTF16("é😀\x1b[2J\u009b\u202e\n%s"), MessageBody: []byte("hello")})
 	end.Write(refusal)
 	end.Write(ack[:20])
 	end.Write(slices.Concat(ack[20:], hello))
@@ -174,7 +181,7 @@ func TestInfoColumnAndFilters(t *testing.T) {
 	const filter = `msmq.refused or (msmq.nack and msmq.text == "hi") or (msmq.text contains "hello" and msmq.destination matches "orders$")`
 	assert.Equal(t, []string{
 		"ConnectionParameters REFUSED window=64 ack_timeout=20000ms",
-		`SessionAck received=3 stored=1/0x7 window=1; Message #7 to DIRECT=OS:host\orders "é😀\x1b[2J\x9b\x0a%s" 5 bytes`,
+		`SessionAck received=3 stored=1/0x7 window=1; Message #7 to DIRECT=OS:host\orders "é😀\x1b[2J\xc2\x9b\xe2\x80\xae\x0a%s" 5 bytes`,
 		`Message #7 to DIRECT=OS:host\orders nack_bad_dst_q for 00000000-0000-0000-0000-000000000000\0 4 bytes`,
 	}, strings.Split(strings.TrimSpace(string(tshark(t, save(t, c.Pcap()), "-Y", filter, "-o", `gui.column.format:"Info","%i"`))), "\n"))
 }
