@@ -125,9 +125,9 @@ func (p *statefulPeer) anyMessage() []byte {
 		m.User.SentTime, m.User.TimeToBeReceived = uint32(h.now.Unix()), statefulPick[uint32](h, packet.Forever, 1, 30)
 	}
 	if h.below(4) == 0 { // a name that the queue manager must store, and find again after a restart
-		if name, err := packet.ParseFormatName(`DIRECT=OS:there\` + string(h.take(h.below(6)))); err == nil && m.User.SetAdmin(name) == nil {
-			m.Properties.Acks, m.User.ResponseQueue = 15, packet.UserHeader{}.ResponseQueue
-		}
+		name := statefulPick(h, `OS:there\q`, `TCP:192.0.2.1\`, `TCP:there\q`, `OS:there\ `, `OS:there\q `, `OS:here\private$\plain`, "")
+		m.User.AdminQueue = packet.Queue{Type: packet.QueueDirect, Direct: wire.EncodeUTF16(name + string(h.take(h.below(2)*h.below(12))))}
+		m.Properties.Acks, m.User.ResponseQueue = 15, packet.Queue{}
 	}
 	if tx := &m.Transaction; m.HasTransaction {
 		tx.TxSequenceID, tx.TxSequenceNumber = uint64(h.below(4)), uint32(h.below(256))

@@ -105,9 +105,21 @@ func checkSendable(name packet.FormatName) error {
 	return nil
 }
 
+// roomForRoute says why a route cannot have an outgoing queue.
 func (e *Engine) roomForRoute(way route) error {
-	if e.outgoingCount[way.reply] >= maxOutgoing && e.byRoute[way.key()] == nil {
+	if e.byRoute[way.key()] != nil {
+		return nil
+	}
+	if e.outgoingCount[way.reply] >= maxOutgoing {
 		return fmt.Errorf("%w: there are %d outgoing queues", queue.ErrLimit, maxOutgoing)
+	}
+	// The queue is stored by its name, and names from the wire have passed a laxer parser.
+	stored, err := packet.ParseFormatName(way.name.String())
+	if err != nil {
+		return invalid("%w", err)
+	}
+	if stored.Key() != way.name.Key() {
+		return invalid("%q ends in white space", way.name)
 	}
 	return nil
 }
