@@ -75,7 +75,7 @@ func onConnection(strike func(*world, *end)) func(*world, *node) {
 }
 
 func (n *node) limitDisk(bytes int64) {
-	n.capacity = bytes
+	n.capacity, n.bare = bytes, bytes > 0 && (n.bare || !n.up() || n.remains != nil)
 	n.disk.SetCapacity(bytes)
 }
 
@@ -113,10 +113,10 @@ func (w *world) heal() {
 		if n.remains != nil {
 			n.crash()
 		}
-		n.limitDisk(0)
 		if n.flush != nil { // its write may have failed already
 			n.sync()
 		}
+		n.limitDisk(0)
 		if !n.up() || n.config.Quota != 0 {
 			n.config.Quota = 0
 			n.restart()

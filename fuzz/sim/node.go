@@ -38,6 +38,7 @@ type node struct {
 
 	disk     *vfs.Mem
 	capacity int64    // or zero
+	bare     bool     // it filled while the host was down, so a reserve that was never synced may be gone
 	fuse     int      // disk operations until the process dies, or zero
 	remains  *vfs.Mem // the disk at the moment when the fuse ran out
 	failSync bool     // the next sync fails
@@ -151,9 +152,12 @@ func (n *node) wreck(keepsPower bool) *vfs.Mem {
 	return n.disk.Crash(n.w.rng)
 }
 
-// died ends the process if its fuse has run out or a sync has failed. Any other error is a bug.
+// died ends the process if its fuse has run out, a sync has failed or it has no reserve on a full disk.
+// Any other error is a bug.
 func (n *node) died(err error, during string) bool {
-	if n.remains == nil && !errors.Is(err, vfs.ErrInjected) {
+	if n.bare && errors.Is(err, vfs.ErrNoSpace) {
+		during = "a write with no reserve"
+	} else if n.remains == nil && !errors.Is(err, vfs.ErrInjected) {
 		must(err)
 		return false
 	}

@@ -20,6 +20,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/msmq/msmq/internal/store"
@@ -224,6 +225,9 @@ func (w *world) drain() {
 			if n.engine.Stats().Bytes > 0 {
 				left += n.name + " "
 			}
+		}
+		if slices.ContainsFunc(w.ends, func(e *end) bool { return len(e.inbound) > 0 }) {
+			left += "the network"
 		}
 		waited := w.now.Sub(began)
 		switch {
