@@ -17,17 +17,18 @@ import (
 
 // settings are the flags.
 type settings struct {
-	rows, table, svg, profiles, dir, msmq string
-	scale                                 float64
-	repeat                                int
-	peers, list                           bool
-	timeout                               time.Duration
+	rows, skip, table, svg, profiles, dir, msmq string
+	scale                                       float64
+	repeat                                      int
+	peers, list                                 bool
+	timeout                                     time.Duration
 }
 
 func main() {
 	var s settings
 	flag.StringVar(&s.table, "table", "", "run only this `table`: main or wide")
 	flag.StringVar(&s.rows, "rows", "", "run only the rows whose names this `regexp` matches")
+	flag.StringVar(&s.skip, "skip", "^$", "leave out the rows whose names this `regexp` matches")
 	flag.BoolVar(&s.list, "list", false, "list the rows, and run nothing")
 	flag.Float64Var(&s.scale, "scale", 1, "multiply the message counts by this `factor`")
 	flag.IntVar(&s.repeat, "repeat", 1, "report the median of `N` runs")
@@ -87,8 +88,12 @@ func (s settings) choose() ([]row, error) {
 	if err != nil {
 		return nil, fmt.Errorf("-rows: %w", err)
 	}
+	skip, err := regexp.Compile(s.skip)
+	if err != nil {
+		return nil, fmt.Errorf("-skip: %w", err)
+	}
 	chosen := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-		return !pattern.MatchString(r.name) || s.table != "" && s.table != r.table.name
+		return !pattern.MatchString(r.name) || skip.MatchString(r.name) || s.table != "" && s.table != r.table.name
 	})
 	if len(chosen) == 0 {
 		return nil, errors.New("no row matches; -list shows them")

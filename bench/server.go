@@ -44,7 +44,7 @@ func (s *server) start() error {
 		args = append(args, "--cpu-profile", profile)
 	}
 	if s.process, err = s.lab.start(exec.Command(s.lab.msmq, args...), s.address); err == nil {
-		s.lab.atEnd(s.process.stop)
+		s.lab.atEnd(s.stop)
 	}
 	return err
 }

@@ -1,4 +1,11 @@
 # Runs each benchmark of our own on a few messages. It checks their counts, and not their speed.
-msmq=$PWD/bin/msmq
-cd bench
-go run . -msmq "$msmq" -peers=false -scale 0.002 -timeout 1m >/dev/null
+go build -C bench -o ../bin/bench .
+smoke() { bin/bench -msmq bin/msmq -peers=false -scale 0.002 -timeout 1m "$@" >/dev/null; }
+
+# The rows on expiry mostly wait, so they run alongside.
+trap wait EXIT
+smoke -rows expiry-api & api=$!
+smoke -rows expiry-cli & cli=$!
+smoke -skip expiry
+wait "$api"
+wait "$cli"
