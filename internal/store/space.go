@@ -131,7 +131,7 @@ func (s *Store) secure(bytes int64) bool {
 	}
 	need := s.segmentOf(s.log.pos + position(bytes))
 	if need > s.space.reach {
-		s.space.reach = s.medium.Reserve(need)
+		s.space.reach = s.medium.Reserve(max(need, s.reserveEnd()))
 		s.space.refused = s.space.refused || need > s.space.reach
 	}
 	return need <= s.space.reach
@@ -142,7 +142,11 @@ func (s *Store) restateReserve() {
 	s.space.reach = s.medium.Reserve(s.reserveEnd())
 }
 
-func (s *Store) reserveEnd() uint64 { return s.segmentOf(s.log.pos + position(s.fullReserve())) }
+// reserveEnd counts from the end of the present segment. With less in hand, a store whose disk
+// others have filled would find no room even once it is empty.
+func (s *Store) reserveEnd() uint64 {
+	return s.segmentOf(s.startOf(s.segmentOf(s.log.pos)+1) + position(s.fullReserve()))
+}
 
 // free returns how far the log can grow within what is promised.
 func (s *Store) free() int64 { return int64(s.startOf(s.space.reach+1) - s.log.pos) }
