@@ -49,11 +49,15 @@ func (e *Engine) loadCounters(now time.Time) error {
 }
 
 // takeOver keeps a queue manager that inherits a GUID clear of the ids that its predecessor used, which
-// peers would drop as duplicates. How far the predecessor got is unknown, so the ordinals leap.
+// peers would drop as duplicates. How far the predecessor got is unknown, so the counters leap.
+//
+// One backup may be restored more than once, so the leaps grow by 1,024 each millisecond. That of the
+// ordinals comes round after 35 minutes, when peers have forgotten them.
 func (e *Engine) takeOver(now time.Time) {
-	const leap = 1 << 29
-	e.counters.Ordinal += leap + uint32(now.UnixMilli()<<10)%leap
-	e.counters.Sequence += 1 << 32
+	c := &e.counters
+	c.Ordinal += 1<<29 + uint32(now.UnixMilli()<<10)%(1<<31)
+	second := max(c.Sequence>>32, uint64(unix(now))) + 1 // the predecessor may have begun sequences in this one
+	c.Sequence = second<<32 | uint64(uint32(c.Sequence)+uint32(now.Nanosecond()/1e6)<<10)
 }
 
 // startOver deals with a store that is a restored copy.
