@@ -111,7 +111,7 @@ func TestAFullDiskAcknowledgesNothingAndCanBeDrained(t *testing.T) {
 			messages[i] = message.Message{Body: make([]byte, 8000), AppSpecific: uint32(i)}
 		}
 		a.send(b.name("q"), messages...)
-		assert.Equal(w, 300, len(b.peek("q"))+a.outgoing(b.name("q")).Messages)
+		assert.GreaterOrEqual(w, len(b.peek("q"))+a.outgoing(b.name("q")).Messages, 300) // the close may cut off the last SessionAck
 		_, err := b.Send(w.Context(), "q", messages[:9]...)
 		require.ErrorIs(w, err, queue.ErrDiskFull)
 		for next := uint32(0); next < 300; w.pass(6 * time.Second) {
