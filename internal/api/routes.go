@@ -64,6 +64,7 @@ var routes = []route{
 	{"POST", "/v1/outgoing/{destination}/purge", manage, nil, (*Server).purgeOutgoing},
 	{"GET", "/v1/sessions", monitor, nil, (*Server).listSessions},
 	{"GET", "/v1/stats", monitor, nil, (*Server).stats},
+	{"POST", "/v1/backup", manage, nil, (*Server).backup},
 
 	{"GET", "/v1/grant", look, nil, (*Server).showGrant},
 	{"GET", "/v1/tokens", manage, nil, (*Server).listTokens},

@@ -1,0 +1,73 @@
+package cli_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/msmq/msmq/internal/cli"
+	"github.com/msmq/msmq/qm"
+)
+
+// onStore runs a command on a directory, requires its exit status, and returns all that it wrote.
+func onStore(t *testing.T, dir string, status int, args ...string) string {
+	t.Helper()
+	var output bytes.Buffer
+	require.Equal(t, status, cli.Run(t.Context(), append(args, "--dir", dir), strings.NewReader(""), &output, &output), "%v: %s", args, &output)
+	return output.String()
+}
+
+func damage(t *testing.T, dir, text string) {
+	segment := filepath.Join(dir, "000000000001.seg")
+	content, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	content[bytes.Index(content, []byte(text))] ^= 1
+	require.NoError(t, os.WriteFile(segment, content, 0o600))
+}
+
+func TestStoreCommandsFindDamageAndSaveTheRest(t *testing.T) {
+	dir, backup, salvaged := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "new")
+	onStore(t, dir, 0, "queue", "create", "orders")
+	for _, body := range []string{"before", "the victim", "after"} {
+		onStore(t, dir, 0, "send", "orders", body)
+	}
+	assert.Contains(t, onStore(t, dir, 0, "store", "verify"), "verified 3 messages")
+	onStore(t, dir, 0, "store", "backup", backup)
+	assert.Contains(t, onStore(t, backup, 0, "store", "verify", "--json"), `"problems":[]`)
+
+	indexed := t.TempDir() // a salvaged store ends in a checkpoint, which tells whose a damaged record is
+	onStore(t, dir, 0, "store", "salvage", indexed)
+	damage(t, dir, "the victim")
+	assert.Contains(t, onStore(t, dir, 1, "store", "verify"), "seg is damaged at offset")
+	assert.Contains(t, onStore(t, dir, 1, "store", "salvage", t.TempDir()), "copied 2 messages")
+
+	dir = indexed
+	damage(t, dir, "the victim")
+	assert.Regexp(t, `seg is damaged at offset \d+: .*\(1 message of private\$\\orders\)\nverified 2 messages`, onStore(t, dir, 1, "store", "verify"))
+	assert.Contains(t, onStore(t, dir, 1, "store", "backup", salvaged), "verify the original")
+	assert.Contains(t, onStore(t, dir, 1, "store", "salvage", salvaged), "(1 message of private$\\orders)\ncopied 2 messages")
+	assert.Equal(t, "before\nafter\n", onStore(t, salvaged, 0, "recv", "orders", "--all"))
+	assert.Equal(t, "before\nthe victim\nafter\n", onStore(t, backup, 0, "recv", "orders", "--all"))
+}
+
+func TestStoreCommandsLeaveWrongDirectoriesAlone(t *testing.T) {
+	dir, missing := t.TempDir(), filepath.Join(t.TempDir(), "typo")
+	for _, args := range [][]string{{"store", "verify"}, {"store", "backup", dir}, {"store", "salvage", dir}} {
+		assert.Contains(t, onStore(t, missing, 1, args...), "there is no store in "+missing)
+	}
+	assert.NoDirExists(t, missing)
+
+	m, err := qm.Open(dir, qm.Options{Offline: true})
+	require.NoError(t, err)
+	assert.Contains(t, onStore(t, dir, 1, "store", "verify"), "stop it first")
+	require.NoError(t, m.Close())
+	for _, command := range []string{"backup", "salvage"} {
+		assert.Contains(t, onStore(t, dir, 1, "store", command, dir), "new or empty directory")
+	}
+	onStore(t, dir, 0, "store", "verify")
+}
