@@ -106,7 +106,9 @@ func (w *world) newOrder(delivery message.Delivery) (o order) {
 		}
 		if w.oneIn(3) {
 			levels := []packet.AckFlags{0, 5, 4, 14, 12} // none, and the full and negative ones for reaching and receiving
-			m.Ack, m.AdminQueue = pick(w, levels...)|pick(w, levels...), place{pick(w, w.nodes...), adminQueue}.String()
+			m.Ack = pick(w, levels...)
+			m.Ack |= pick(w, levels...)
+			m.AdminQueue = place{pick(w, w.nodes...), adminQueue}.String()
 		}
 		if w.oneIn(8) {
 			m.TimeToReachQueue = pick(w, message.NoTime, time.Second, 3*time.Second, time.Minute)

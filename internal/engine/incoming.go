@@ -33,7 +33,8 @@ func (p position) accepts(tx *packet.TransactionHeader) bool {
 type incomingSequence struct {
 	key streamKey
 	position
-	due bool // a message came in the open commit, so an OrderAck follows its sync
+	due  bool      // a message came in the open commit, so an OrderAck follows its sync
+	owed *orderAck // until it is sent
 }
 
 type incomingSequences struct {
@@ -104,11 +105,11 @@ func (e *Engine) saveSequences() {
 	for _, s := range e.sequences.due {
 		s.due = false
 		e.store.Set(s.key.sequenceKey(), encodeFixed(&s.position))
-		ack := orderAck{stream: s.key, position: s.position, ordinal: e.nextOrdinal()}
+		ack := &orderAck{position: s.position, ordinal: e.nextOrdinal()}
 		if b := e.finalAcksFor(s.key.Source); b != nil {
 			ack.afterRefusal = b.out.lastRefusal
 		}
-		e.afterSync(func() { e.owe(ack) })
+		e.afterSync(func() { e.owe(s, ack) })
 	}
 	e.sequences.due = e.sequences.due[:0]
 }

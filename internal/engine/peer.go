@@ -47,7 +47,7 @@ type peer struct {
 	boxes     []*box
 	ready     []*box // that may have something to send, served in turn
 	finalAcks *box
-	orderAcks []orderAck
+	orderAcks []*incomingSequence // those that are owed one
 
 	link      *Link
 	listed    bool // in network.unlinked
@@ -58,7 +58,6 @@ type peer struct {
 
 // orderAck is an OrderAck that we owe. It is not stored: a sender that misses it sends again.
 type orderAck struct {
-	stream streamKey
 	position
 	ordinal uint32
 	// afterRefusal is the FinalAck that must go first. The OrderAck would release the refused message,
@@ -119,13 +118,12 @@ func (e *Engine) offer(b *box) {
 	e.prod(p)
 }
 
-func (e *Engine) owe(ack orderAck) {
-	p := e.wayBack(ack.stream.Source)
-	if i := slices.IndexFunc(p.orderAcks, func(owed orderAck) bool { return owed.stream == ack.stream }); i >= 0 {
-		p.orderAcks[i] = ack
-	} else {
-		p.orderAcks = append(p.orderAcks, ack)
+func (e *Engine) owe(s *incomingSequence, ack *orderAck) {
+	p := e.wayBack(s.key.Source)
+	if s.owed == nil {
+		p.orderAcks = append(p.orderAcks, s)
 	}
+	s.owed = ack
 	e.prod(p)
 }
 

@@ -137,7 +137,8 @@ func (l *Link) orderQueue(p *peer) packet.FormatName {
 }
 
 func (l *Link) sendOrderAcks(now time.Time, p *peer, out *session.Outbox) {
-	p.orderAcks = slices.DeleteFunc(p.orderAcks, func(owed orderAck) bool {
+	p.orderAcks = slices.DeleteFunc(p.orderAcks, func(s *incomingSequence) bool {
+		owed := s.owed
 		if out.Room() == 0 || p.finalAcks != nil && p.finalAcks.unsentUpTo(owed.afterRefusal) {
 			return false
 		}
@@ -153,6 +154,7 @@ func (l *Link) sendOrderAcks(now time.Time, p *peer, out *session.Outbox) {
 		out.Add(m.raw, session.Tag{})
 		l.engine.unload(m)
 		l.sent++
+		s.owed = nil
 		return true
 	})
 }
