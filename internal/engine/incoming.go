@@ -117,7 +117,8 @@ func (e *Engine) saveSequences() {
 func (e *Engine) forgetSequences(now uint32) {
 	var old []string
 	for key := range e.store.Values(prefixSequence) {
-		if stream, _, _ := parseStreamKey(key); olderThan(now, e.sequences.byStream[stream].Touched, sequenceAge) {
+		stream, _, _ := parseStreamKey(key)
+		if s := e.sequences.byStream[stream]; !s.due && olderThan(now, s.Touched, sequenceAge) { // a due one is about to be saved
 			delete(e.sequences.byStream, stream)
 			old = append(old, key)
 		}
