@@ -61,6 +61,7 @@ func (o *Outbound) Reset() { *o = Outbound{records: o.records[:0]} }
 // parseOutbound appends the messages of a batch, whose bodies alias it.
 func parseOutbound(messages []message.Message, records []byte) ([]message.Message, error) {
 	var m message.Message
+	var reader JSONReader
 	for described := false; len(records) > 0; {
 		if len(records) < 4 {
 			return nil, errInvalid.because("%v", errBatch)
@@ -74,7 +75,7 @@ func parseOutbound(messages []message.Message, records []byte) ([]message.Messag
 		records = rest[size:]
 		switch {
 		case head&propertiesFlag != 0:
-			if err := m.UnmarshalJSON(record); err != nil {
+			if err := reader.Read(&m, record); err != nil {
 				return nil, errInvalid.because("message %d: %v", len(messages)+1, err)
 			}
 			described = true

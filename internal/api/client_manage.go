@@ -46,6 +46,11 @@ type QueueChange struct {
 	Journal      *bool      `json:"journal,omitempty"`
 	JournalQuota *int64     `json:"journal_quota,omitempty"`
 	RetryLimit   *int       `json:"retry_limit,omitempty"`
+
+	Authenticate *bool            `json:"authenticate,omitempty"`
+	Privacy      *queue.Privacy   `json:"privacy,omitempty"`
+	AllowFrom    *[]queue.Network `json:"allow_from,omitempty"`
+	AllowSenders *[]string        `json:"allow_senders,omitempty"`
 }
 
 // UpdateQueue changes some of a queue's options.

@@ -119,6 +119,7 @@ func originalDestination(m *message.Message) string {
 // renew fits a message for another send, to a local queue if there is one.
 func renew(m message.Message, local *queue.Info) message.Message {
 	m = Resendable(m)
+	m.Sign = m.Signed && !m.Origin.IsValid() // we vouch again for our own, and never for another host's
 	if m.Origin.IsValid() { // its sender would not know the new id, and must not choose whom we dial
 		m.Ack, m.AdminQueue = 0, ""
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"math"
@@ -45,9 +44,12 @@ func (s *Server) sendMessages(c *call) error {
 		return err
 	}
 	defer freeBuffer(content)
-	parse := parseJSONMessages
-	if c.request.Header.Get("Content-Type") == mediaBatch {
-		parse = parseOutbound
+	parse := parseOutbound
+	if c.request.Header.Get("Content-Type") != mediaBatch {
+		bodies := newBuffer()
+		defer freeBuffer(bodies)
+		bodies.Grow(content.Len() * 3 / 4)
+		parse = (&JSONReader{Bodies: bodies.AvailableBuffer()}).readAll
 	}
 	list := messageLists.Get().(*[]message.Message)
 	messages, err := parse((*list)[:0], content.Bytes())
@@ -65,62 +67,9 @@ func (s *Server) sendMessages(c *call) error {
 	return s.send(c, messages)
 }
 
-// parseJSONMessages appends the messages of one object, an array of them, or one to a line.
-// It only finds where each ends: encoding/json would take several times as long over the bodies.
-func parseJSONMessages(messages []message.Message, text []byte) ([]message.Message, error) {
-	const space = " \t\r\n"
-	text, inArray := bytes.CutPrefix(bytes.Trim(trimBOM(text), space), []byte("["))
-	if inArray {
-		if text, inArray = bytes.CutSuffix(text, []byte("]")); !inArray {
-			return nil, errInvalid.because("the array of messages does not end")
-		}
-	}
-	for text = bytes.TrimLeft(text, space); len(text) > 0; {
-		if len(messages) == MaxMessages {
-			return nil, tooManyMessages()
-		}
-		messages = append(messages, message.Message{})
-		end := objectEnd(text)
-		if err := messages[len(messages)-1].UnmarshalJSON(text[:end]); err != nil {
-			return nil, errInvalid.because("message %d: %v (to send a body as it is, post it to .../raw)", len(messages), err)
-		}
-		if text = bytes.TrimLeft(text[end:], space); inArray && len(text) > 0 {
-			if text[0] != ',' {
-				return nil, errInvalid.because("a comma must follow message %d", len(messages))
-			}
-			text = bytes.TrimLeft(text[1:], space)
-		}
-	}
-	return messages, nil
-}
-
-// objectEnd returns the offset after the brace that closes text's first, or else text's length.
-func objectEnd(text []byte) int {
-	for i, depth := 0, 0; i < len(text); i++ {
-		switch text[i] {
-		case '{':
-			depth++
-		case '}':
-			if depth--; depth <= 0 {
-				return i + 1
-			}
-		case '"':
-			for escaped := true; escaped; {
-				quote := bytes.IndexByte(text[i+1:], '"')
-				if quote < 0 {
-					return len(text)
-				}
-				i += 1 + quote
-				escaped = (i-len(bytes.TrimRight(text[:i], `\`)))%2 == 1
-			}
-		}
-	}
-	return len(text)
-}
-
 var rawProperties = []string{
 	"format", "delivery", "label", "priority", "body_type", "app_specific", "correlation_id", "response_queue",
-	"admin_queue", "ack", "journal", "dead_letter", "time_to_reach_queue", "time_to_be_received",
+	"admin_queue", "ack", "journal", "dead_letter", "time_to_reach_queue", "time_to_be_received", "sign", "sign_as", "encrypted",
 }
 
 func (s *Server) sendRaw(c *call) error {
@@ -131,6 +80,7 @@ func (s *Server) sendRaw(c *call) error {
 		AppSpecific: uint32(q.number("app_specific", 0, 0, math.MaxUint32)), CorrelationID: q.messageID("correlation_id"),
 		ResponseQueue: q.Get("response_queue"), AdminQueue: q.Get("admin_queue"),
 		Journal: q.flag("journal"), DeadLetter: q.flag("dead_letter"),
+		Sign: q.flag("sign"), SignAs: q.Get("sign_as"), Encrypted: q.flag("encrypted"),
 		TimeToReachQueue: q.duration("time_to_reach_queue", 0, 0, longest), TimeToBeReceived: q.duration("time_to_be_received", 0, 0, longest),
 	}
 	if q.Has("delivery") && m.Delivery.UnmarshalText([]byte(q.Get("delivery"))) != nil {

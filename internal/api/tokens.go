@@ -71,7 +71,7 @@ func (t *Tokens) Enable() error {
 	token, err := ReadToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		token = newToken()
-		err = replaceFile(path, []byte(token+"\n"))
+		err = vfs.Replace(path, []byte(token+"\n"))
 	}
 	if err != nil {
 		return err
@@ -128,27 +128,12 @@ func (t *Tokens) update(change func([]storedToken) ([]storedToken, error)) error
 	}
 	text, err := json.MarshalIndent(stored, "", "  ")
 	if err == nil {
-		err = replaceFile(filepath.Join(t.dir, grantsFile), text)
+		err = vfs.Replace(filepath.Join(t.dir, grantsFile), text)
 	}
 	if err == nil {
 		t.stored = stored
 	}
 	return err
-}
-
-func replaceFile(path string, content []byte) error {
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	return vfs.OS.SyncDir(filepath.Dir(path))
 }
 
 func named(name string) func(storedToken) bool {

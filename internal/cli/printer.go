@@ -73,7 +73,7 @@ func (p *printer) append(s *queue.Stored) error {
 // decodedFields are what --decode adds to a message's JSON.
 type decodedFields struct {
 	Decoded     body.Decoded `json:"decoded"`
-	Headers     body.Headers `json:"headers,omitzero"`
+	Headers     body.Headers `json:"decoded_headers,omitzero"`
 	DecodeError string       `json:"decode_error,omitempty"`
 }
 

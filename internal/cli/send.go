@@ -28,6 +28,7 @@ type sending struct {
 	options                       api.SendOptions
 	lines, jsonl, skipEmpty       bool
 	quiet, showProgress, isRemote bool
+	reader                        api.JSONReader
 }
 
 func (a *app) sendCommand() *cobra.Command {
@@ -228,4 +229,7 @@ func setOf(ids []packet.MessageID) map[packet.MessageID]bool {
 }
 
 // validate refuses a message that is past a limit, before the rest of its batch goes with it.
-func validate(m *message.Message) error { return m.ToPacket(new(packet.UserMessage)) }
+func validate(m *message.Message) error {
+	plain := m.Unprotected()
+	return plain.ToPacket(new(packet.UserMessage))
+}

@@ -201,7 +201,8 @@ func (s *sending) addJSON(f *feed, line int, text []byte) error {
 		return nil
 	}
 	var read message.Message
-	if err := read.UnmarshalJSON(text); err != nil {
+	s.reader.Bodies = s.reader.Bodies[:0]
+	if err := s.reader.Read(&read, text); err != nil {
 		return err
 	}
 	for _, override := range s.overrides {
