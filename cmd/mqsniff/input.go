@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,6 +27,7 @@ type input struct {
 	savePath string
 	duration time.Duration
 	filters
+	keyFiles []string
 	// annotators add to each record before any command sees it.
 	annotators []sniff.Annotator
 }
@@ -34,12 +38,16 @@ func (a *app) addInputFlags(c *cobra.Command) {
 	flags.StringSliceVar(&a.ports, "port", nil, "with -i: the `PORTS` to capture, or \"any\" for all IP traffic (default 1801,3527)")
 	flags.BoolVar(&a.live.Promiscuous, "promiscuous", false, "with -i: capture other hosts' frames too, as on a mirror port")
 	flags.StringVarP(&a.savePath, "write", "w", "", "with -i: also save the frames in a new pcap `FILE`")
+	flags.StringArrayVar(&a.keyFiles, "key", nil, "decrypt bodies with the private key in this PEM or PFX `FILE` (password in $MSMQ_KEY_PASSWORD); repeat for more")
 	flags.DurationVar(&a.duration, "duration", 0, "with -i: stop after this `TIME`, such as 90s")
 }
 
 // decode passes the records of the files, or of the live capture, to handle.
 func (a *app) decode(ctx context.Context, files []string, handle func(*sniff.Record) error) (sniff.Summary, error) {
 	if err := a.parseFilters(); err != nil {
+		return sniff.Summary{}, err
+	}
+	if err := a.addKeys(); err != nil {
 		return sniff.Summary{}, err
 	}
 	read := a.decodeFiles
@@ -68,7 +76,12 @@ func (a *app) decode(ctx context.Context, files []string, handle func(*sniff.Rec
 type decodeFunc func(context.Context, capture.Source) error
 
 func (a *app) decodeFiles(ctx context.Context, names []string, decode decodeFunc) error {
-	files, err := capture.Open(names, flushingReader{a}, a.warn)
+	var stdin pipedInput
+	if slices.Contains(names, "-") {
+		stdin = a.pipeInput(ctx)
+		defer stdin.Close()
+	}
+	files, err := capture.Open(names, stdin, a.warn)
 	if err != nil {
 		return err
 	}
@@ -82,12 +95,26 @@ func (a *app) decodeFiles(ctx context.Context, names []string, decode decodeFunc
 	return err
 }
 
-// flushingReader is standard input. It shows the results so far before each read, which may wait for a live capture.
-type flushingReader struct{ *app }
+// pipedInput is standard input, which may be a live capture that keeps a read waiting. It shows the results so far
+// before each read, and a signal ends it as its writer would.
+type pipedInput struct {
+	*io.PipeReader
+	out *bufio.Writer
+}
 
-func (r flushingReader) Read(p []byte) (int, error) {
-	_ = r.out.Flush() // The writer keeps its error for the next write.
-	return r.stdin.Read(p)
+func (a *app) pipeInput(ctx context.Context) pipedInput {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.Close() })
+	go func() {
+		_, err := io.Copy(writer, a.stdin)
+		writer.CloseWithError(err)
+	}()
+	return pipedInput{reader, a.out}
+}
+
+func (p pipedInput) Read(b []byte) (int, error) {
+	_ = p.out.Flush() // The writer keeps its error for the next write.
+	return p.PipeReader.Read(b)
 }
 
 func (a *app) decodeLive(ctx context.Context, _ []string, decode decodeFunc) (err error) {

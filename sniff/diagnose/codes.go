@@ -51,7 +51,7 @@ var Catalogue = map[Code]Entry{
 	ConnectRefused: {"Connections are refused",
 		"The host is up, but nothing listens there, or a firewall rejects the port. Start the queue manager, and check the address it listens on."},
 	ReturnPathBlocked: {"The receiver cannot connect back to the sender",
-		"Acknowledgments travel on a connection of their own. Open or forward TCP port 1801 toward the sender."},
+		"Acknowledgments can travel on a connection of their own. Open or forward TCP port 1801 toward the sender."},
 	SenderAddressChanged: {"Acknowledgments go to the sender's old address",
 		"Give the sender a fixed address, or restart the receiver's queue manager so that it forgets the old one."},
 	PingUnanswered: {"A sender waits for the answer to a ping",

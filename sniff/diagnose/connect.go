@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
@@ -15,9 +14,6 @@ import (
 	"github.com/msmq/msmq/sniff/track"
 	"github.com/msmq/msmq/wire"
 )
-
-// answerTime is how long a SYN or a ping may wait before its silence means something.
-const answerTime = 3 * time.Second
 
 // traffic is what went along a route.
 type traffic struct {
@@ -55,13 +51,8 @@ func (a *attempts) merge(more *attempts) {
 	a.last, a.frames = more.last, addFrames(a.frames, more.frames...)
 }
 
-// certainty judges attempts that met silence. The last frame of a capture may simply have cut off the answer.
-func (a *attempts) certainty(now time.Time) (Certainty, bool) {
-	if a.count > 1 && a.last.Time.Sub(a.first.Time) >= answerTime/4 {
-		return Likely, true
-	}
-	return Possible, a.count > 0 && now.Sub(a.first.Time) >= answerTime
-}
+// repeated reports whether the sender tried again. Without that, it may have got an answer that the capture lacks.
+func (a *attempts) repeated() bool { return a.last.Time.Sub(a.first.Time) >= stream.CopyWindow }
 
 func inFrameOrder[K comparable](table map[K]*attempts) iter.Seq[K] {
 	return slices.Values(slices.SortedFunc(maps.Keys(table), func(a, b K) int { return cmp.Compare(table[a].first.Frame, table[b].first.Frame) }))
@@ -70,6 +61,8 @@ func inFrameOrder[K comparable](table map[K]*attempts) iter.Seq[K] {
 func (d *Doctor) noteAttempt(r *sniff.Record, s *track.Session) {
 	if r.Event == stream.SYN && r.From == stream.Client {
 		d.sessions[s].syns.add(r.Stamp)
+	}
+	if r.Event != stream.End {
 		delete(d.pings, route{r.Src.Addr(), r.Dst.Addr()}) // This sender does not wait for an answer.
 	}
 }
@@ -86,10 +79,9 @@ func (d *Doctor) failedAttempts() {
 	for t := range inFrameOrder(d.attempts) {
 		a, subject := d.attempts[t], t.from.String()+" > "+t.to.String()
 		tries := show.Count(a.count, "SYN")
-		certainty, silent := a.certainty(d.now)
 		if t.refused {
 			d.report(ConnectRefused, Certain, subject, a.frames, "%s answered %s from %s with RST.", t.to, tries, t.from)
-		} else if !silent {
+		} else if !a.repeated() {
 			continue
 		}
 		forward := d.routes[route{t.to.Addr(), t.from}]
@@ -97,10 +89,10 @@ func (d *Doctor) failedAttempts() {
 		case wayBack && d.moved(forward.source, t.to.Addr(), t.from, a.last, a.frames):
 		case t.refused:
 		case wayBack:
-			d.report(ReturnPathBlocked, certainty, subject, append(frames(forward.message), a.frames...),
+			d.report(ReturnPathBlocked, Likely, subject, append(frames(forward.message), a.frames...),
 				"%s sends messages to %s, but %s the other way, to %s, got no answer.", t.to.Addr(), t.from, tries, t.to)
 		default:
-			d.report(ConnectUnanswered, certainty, subject, a.frames, "%s from %s to %s got no answer.", tries, t.from, t.to)
+			d.report(ConnectUnanswered, Likely, subject, a.frames, "%s from %s to %s got no answer.", tries, t.from, t.to)
 		}
 	}
 }
@@ -119,8 +111,8 @@ func (d *Doctor) ping(r *sniff.Record) {
 func (d *Doctor) unansweredPings() {
 	for way := range inFrameOrder(d.pings) {
 		a := d.pings[way]
-		if certainty, silent := a.certainty(d.now); silent {
-			d.report(PingUnanswered, certainty, way.from.String()+" > "+way.to.String(), a.frames,
+		if a.repeated() {
+			d.report(PingUnanswered, Likely, way.from.String()+" > "+way.to.String(), a.frames,
 				"%s from %s to %s got no answer, and no connection followed.", show.Count(a.count, "ping"), way.from, way.to)
 		}
 	}

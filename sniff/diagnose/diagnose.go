@@ -107,9 +107,8 @@ func (d *Doctor) record(r *sniff.Record, s *track.Session) {
 	}
 	d.noteBlindSpot(r, s)
 	d.notePause(r, s)
+	d.noteAttempt(r, s)
 	switch r.Type {
-	case sniff.TCP:
-		d.noteAttempt(r, s)
 	case sniff.Establish, sniff.Parameters:
 		d.handshake(r, s)
 	case sniff.OrderAck, sniff.FinalAck:

@@ -48,19 +48,21 @@ func (d *Doctor) checkOrder(m *track.Message) {
 	}
 	sent := m.Steps[0]
 	wait := answer.Time.Sub(sent.Time)
-	outcome := "none came"
-	if answered {
-		outcome = "the answer came after " + show.Duration(wait)
-	}
 	resend, resent := d.resendForLackOfOrderAck(m, answer, answered)
-	watched := d.wouldShowAnswer(m, answer.Frame)
+	if !resent && wait < patience {
+		return
+	}
+	watched, outcome := d.wouldShowAnswer(m, answer.Frame), "The capture shows none."
+	if answered {
+		outcome = "It came after " + show.Duration(wait) + "."
+	}
 	switch {
 	case resent:
 		d.report(OrderAckMissing, Certain, m.Queue, frames(sent.Stamp, resend.Stamp),
-			"Message %s to %s was sent again after %s with no OrderAck, and %s.", m.ID, m.Queue, show.Duration(resend.Time.Sub(sent.Time)), outcome)
-	case wait >= patience && watched:
+			"Message %s to %s was sent again after %s, for lack of an OrderAck. %s", m.ID, m.Queue, show.Duration(resend.Time.Sub(sent.Time)), outcome)
+	case watched:
 		d.report(OrderAckMissing, Likely, m.Queue, frames(sent.Stamp),
-			"Message %s to %s waited %s for its OrderAck, and %s.", m.ID, m.Queue, show.Duration(wait), outcome)
+			"Message %s to %s waited %s for its OrderAck. %s", m.ID, m.Queue, show.Duration(wait), outcome)
 	default:
 		return
 	}
@@ -78,7 +80,7 @@ func (d *Doctor) resendForLackOfOrderAck(m *track.Message, answer track.Step, an
 			continue
 		}
 		if step.Session == previous.Session && !d.blindTo(m.Src.Addr(), previous.Frame, step.Frame) ||
-			!answered && d.wouldShowAnswer(m, captureEnd) {
+			!answered && d.now.Sub(step.Time) > promptly && d.wouldShowAnswer(m, captureEnd) {
 			return step, true
 		}
 		previous = step

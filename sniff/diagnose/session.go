@@ -132,7 +132,8 @@ func (d *Doctor) leftWaiting(s *track.Session, from stream.Side) {
 	if !ok || !s.Seen(from.Other()) || s.LastGap >= oldest.Frame {
 		return
 	}
-	wait, limit := s.End.Time.Sub(oldest.Time), cmp.Or(s.AckTimeout, longestAckTimeout)
+	// Not up to the capture's end: a sender would have closed by then, so the close is what the capture lacks.
+	wait, limit := s.Last.Time.Sub(oldest.Time), cmp.Or(s.AckTimeout, longestAckTimeout)
 	gaveUp := s.Close != nil && s.Close.By == from
 	if gaveUp {
 		limit = cmp.Or(s.AckTimeout, shortestAckTimeout) - timerSlack

@@ -22,6 +22,7 @@ function seconds(s) {
   const [size, unit] = s < 1 ? [0.001, "ms"] : s < 120 ? [1, "s"] : s < 7200 ? [60, "min"] : [3600, "h"];
   return `${+(s / size).toPrecision(3)} ${unit}`;
 }
+const shortIds = (text) => text.replace(/(-[0-9a-f]{4}){4}[0-9a-f]{8}/g, "…");
 const between = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
 function showTotals() {
@@ -105,7 +106,9 @@ function diagram(session) {
     if (pause >= 1) rows.push(line("", "", "", el("div", "pause", `${seconds(pause)} later`)));
     if (step.omitted_before) rows.push(line("", "", "", el("div", "pause", `${count(step.omitted_before, "step")} left out`)));
     const text = step.repeats ? `${step.text}, and ${number(step.repeats)} more` : step.text;
-    step.row = line("", String(step.frame), clock(step.time), el("div", `arrow ${step.tone} ${step.from_client ? "right" : "left"}`, text));
+    const arrow = el("div", `arrow ${step.tone} ${step.from_client ? "right" : "left"}`, shortIds(text));
+    arrow.title = text;
+    step.row = line("", String(step.frame), clock(step.time), arrow);
     rows.push(step.row);
     last = step.last_time;
   }
@@ -129,7 +132,7 @@ function showSessions() {
 
 function messageRow(m) {
   const row = el("tr", "", el("td", "number", String(m.frame)), el("td", "mono", clock(m.time)),
-    el("td", "mono", m.id.replace(/-.*\\/, "…\\")), el("td", "mono", m.queue), el("td", "", m.label), el("td", "", m.delivery),
+    el("td", "mono", shortIds(m.id)), el("td", "mono", m.queue), el("td", "", m.label), el("td", "", m.delivery),
     el("td", "number", bytes(m.size)), el("td", "", el("span", "badge " + m.tone, m.fate)));
   let detail;
   row.tabIndex = 0;

@@ -2,7 +2,7 @@ package report
 
 import "time"
 
-const maxBuckets = 120
+const maxBuckets = 100
 
 // rates counts messages in buckets of time, which double in width whenever they run out.
 type rates struct {

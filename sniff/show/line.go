@@ -75,9 +75,9 @@ func (t *Text) AppendSummary(dst []byte, r *sniff.Record) []byte {
 		}
 		dst = fmt.Appendf(appendRefused(dst, r.Ping.Refused), "%s from %s, cookie %d", role, r.Ping.QMGUID, r.Ping.Cookie)
 	case sniff.Gap:
-		dst = append(dst, r.Gap.String()...)
+		dst = append(append(dst, "- "...), r.Gap.String()...)
 	case sniff.Malformed:
-		dst = terminal.AppendEscaped(dst, r.Err.Error())
+		dst = terminal.AppendEscaped(append(dst, "- "...), r.Err.Error())
 	case sniff.TCP:
 		dst = append(dst, eventName(r)...)
 	}

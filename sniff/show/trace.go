@@ -45,7 +45,7 @@ func AppendTrace(dst []byte, m *track.Message, color Color) []byte {
 		dst = fmt.Appendf(dst, ", resent %s", Count(m.Resends, "time"))
 	}
 	fate, tone := Fate(m)
-	dst = append(color.Append(append(dst, ": "...), tone, fate), '\n')
+	dst = append(color.Append(append(dst, " ["...), tone, fate), "]\n"...)
 	for i, step := range m.Steps {
 		when := step.Time.UTC().Format("15:04:05.000000")
 		if i > 0 {

@@ -52,7 +52,9 @@ func (t *Tracker) sent(r *sniff.Record, s *Session) *Message {
 		}
 	}
 	m.Selected = m.Selected || t.filter.Match(r)
-	t.step(m, step)
+	if t.step(m, step); step.Kind == Sent {
+		t.takeEarlyAnswers(m)
+	}
 	return m
 }
 
@@ -189,11 +191,16 @@ func (t *Tracker) forgetOld(now time.Time) {
 }
 
 func (t *Tracker) forget(m *Message) {
+	slices.SortStableFunc(m.Steps[1:], func(a, b Step) int { return cmp.Compare(a.Frame, b.Frame) })
 	for _, h := range t.hooks {
 		if h.Done != nil {
 			h.Done(m)
 		}
 	}
+	t.remove(m)
+}
+
+func (t *Tracker) remove(m *Message) {
 	t.listOf(m).Remove(m.element)
 	if newer := t.find(m.ID, func(other *Message) bool { return other.sibling == m }); newer != nil {
 		newer.sibling = m.sibling

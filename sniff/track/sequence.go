@@ -82,12 +82,44 @@ func (t *Tracker) orderAck(r *sniff.Record, s *Session) {
 	if i < 0 && to.IsZero() && len(namesakes) == 1 {
 		i = 0
 	}
+	step := Step{Kind: Ordered, Stamp: r.Stamp, Session: s.Number}
+	if i < 0 || namesakes[i].highest < r.TxAck.TxSequenceNumber {
+		if len(t.early) >= maxEarlyAcks {
+			clear(t.early)
+		}
+		t.early[r.TxAck.TxSequenceID] = earlyAck{r.TxAck.TxSequenceNumber, step}
+	}
 	if i < 0 {
 		return
 	}
 	q := namesakes[i]
 	q.Accepted, q.AcceptedAt = r.TxAck.TxSequenceNumber, r.Stamp
 	for len(q.unordered) > 0 && q.unordered[0].Tx.TxSequenceNumber <= q.Accepted {
-		t.step(q.pop(), Step{Kind: Ordered, Stamp: r.Stamp, Session: s.Number})
+		t.step(q.pop(), step)
+	}
+}
+
+// earlyAck is an OrderAck for messages not seen yet. They may have been captured before it, on another
+// connection, where they wait behind a hole.
+type earlyAck struct {
+	number uint32
+	step   Step
+}
+
+const maxEarlyAcks = 4096
+
+// takeEarlyAnswers gives a new message the answers that were captured after it and decoded before it.
+func (t *Tracker) takeEarlyAnswers(m *Message) {
+	sent := m.Steps[0].Frame
+	if ack, ok := t.early[m.Tx.TxSequenceID]; ok && m.Sequence != nil && ack.number >= m.Tx.TxSequenceNumber && ack.step.Frame > sent {
+		m.Sequence.unordered = slices.DeleteFunc(m.Sequence.unordered, func(other *Message) bool { return other == m })
+		t.step(m, ack.step)
+	}
+	if told := t.find(m.ID, func(other *Message) bool { return !other.Has(Sent) && other.Steps[0].Frame > sent }); told != nil {
+		for _, step := range told.Steps {
+			t.step(m, step)
+		}
+		m.Selected = m.Selected || told.Selected
+		t.remove(told)
 	}
 }

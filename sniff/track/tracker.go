@@ -43,7 +43,8 @@ type Tracker struct {
 
 	messages      map[packet.MessageID]*Message // each the head of a chain of messages with that id
 	sequences     map[uint64][]*Sequence
-	open, settled list.List // of *Message
+	early         map[uint64]earlyAck // by sequence id
+	open, settled list.List           // of *Message
 	seed          maphash.Seed
 	names         map[string]string
 	scratch       []byte
@@ -53,7 +54,7 @@ type Tracker struct {
 // the Selected fields.
 func New(filter *sniff.Filter, hooks ...Hooks) *Tracker {
 	return &Tracker{
-		filter: filter, hooks: hooks, seed: maphash.MakeSeed(), names: map[string]string{},
+		filter: filter, hooks: hooks, seed: maphash.MakeSeed(), names: map[string]string{}, early: map[uint64]earlyAck{},
 		sessions: map[*stream.Conn]*Session{}, messages: map[packet.MessageID]*Message{}, sequences: map[uint64][]*Sequence{},
 	}
 }
