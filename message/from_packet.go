@@ -1,6 +1,8 @@
 package message
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"time"
 
 	"github.com/msmq/msmq/packet"
@@ -18,7 +20,7 @@ func (m *Message) FromPacket(p *packet.UserMessage) {
 	destination := reuse(m.Destination, user.AppendQueueText(buffer, &user.DestinationQueue))
 	admin := reuse(m.AdminQueue, user.AppendQueueText(buffer, &user.AdminQueue))
 	response := reuse(m.ResponseQueue, user.AppendQueueText(buffer, &user.ResponseQueue))
-	oldSID, oldDestinations := m.SenderSID, m.Destinations
+	oldSID, oldCertificate, oldDestinations := m.SenderSID, m.SenderCertificate, m.Destinations
 
 	*m = Message{}
 	m.ID, m.CorrelationID, m.Class = p.ID(), properties.CorrelationID, properties.MessageClass
@@ -29,7 +31,7 @@ func (m *Message) FromPacket(p *packet.UserMessage) {
 	m.Ack, m.Journal, m.DeadLetter, m.Trace = properties.Acks, user.Journal, user.DeadLetter, p.Base.Trace
 	m.TimeToReachQueue, m.TimeToBeReceived = limitOf(p.Base.TimeToReachQueue), limitOf(user.TimeToBeReceived)
 	m.SentTime = time.Unix(int64(user.SentTime), 0).UTC()
-	m.Encrypted = p.HasSecurity && p.Security.Encrypted
+	m.Signed, m.Encrypted, m.Sealed = p.Signed(), p.Private(), p.Sealed()
 
 	if tx := &p.Transaction; p.HasTransaction {
 		m.Delivery, m.TransactionID, m.FirstInTransaction, m.LastInTransaction = Transactional, tx.ID, tx.First, tx.Last
@@ -44,14 +46,16 @@ func (m *Message) FromPacket(p *packet.UserMessage) {
 		m.ReportQueue = p.Debug.QueueIdentifier
 	}
 	if p.HasSecurity {
-		m.Signed = len(p.Security.Signature) > 0
+		if certificate := p.Security.SenderCert; len(certificate) > 0 {
+			sum := sha256.Sum256(certificate)
+			m.SenderCertificate = reuse(oldCertificate, hex.AppendEncode(buffer, sum[:]))
+		}
 		if sid := p.Security.SID(); sid.Valid() {
 			text, _ := sid.AppendText(buffer)
 			m.SenderSID = reuse(oldSID, text)
 		}
 	}
 	if p.HasMultiQueue {
-		m.Signed = m.Signed || len(p.MultiQueue.Signature) > 0
 		m.Destinations = reuseList(oldDestinations, p.MultiQueue.Destination, buffer)
 	}
 }

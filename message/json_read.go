@@ -102,6 +102,14 @@ func (m *Message) member(name string, text *jsonString) any {
 		return &m.Signed
 	case "authenticated":
 		return &m.Authenticated
+	case "sender_certificate":
+		return (*jsonString)(&m.SenderCertificate)
+	case "sign":
+		return &m.Sign
+	case "sign_as":
+		return (*jsonString)(&m.SignAs)
+	case "sealed":
+		return &m.Sealed
 	case "encrypted":
 		return &m.Encrypted
 	case "connector_type":

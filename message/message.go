@@ -61,7 +61,16 @@ type Message struct {
 	ConnectorType wire.GUID
 	SenderSID     string // as the sender claims it
 	Signed        bool   // it came with a signature, which only Authenticated vouches for
-	Encrypted     bool   // it came with its body encrypted
+	// SenderCertificate is the SHA-256 of the certificate that it came with, in hexadecimal.
+	SenderCertificate string
+	// Sign asks the queue manager to sign it. SignAs may say how, such as "3.0,sha256": see security.Scheme.
+	Sign   bool
+	SignAs string
+	// Encrypted says that the body travels encrypted. It asks for that in a message to send, and stays set in
+	// one that was decrypted, so that sending that again never exposes it.
+	Encrypted bool
+	// Sealed says that Body is still ciphertext. Such a message cannot be sent.
+	Sealed bool
 
 	// The place of a transactional message in its transaction and in its sender's sequence.
 	TransactionID      uint32
@@ -74,7 +83,7 @@ type Message struct {
 	LookupID      uint64
 	ArrivedTime   time.Time
 	Retries       int        // how often it was received and given back
-	Authenticated bool       // its signature was verified
+	Authenticated bool       // its signature holds, and its certificate is trusted
 	Origin        netip.Addr // the peer that it came from; not valid for a local send
 }
 
@@ -82,6 +91,13 @@ type Message struct {
 func (m *Message) Clone() Message {
 	c := *m
 	c.Body, c.Extension, c.Destinations = bytes.Clone(m.Body), bytes.Clone(m.Extension), slices.Clone(m.Destinations)
+	return c
+}
+
+// Unprotected returns the message without its requests to sign and encrypt, for whoever carries those out.
+func (m *Message) Unprotected() Message {
+	c := *m
+	c.Sign, c.SignAs, c.Encrypted = false, "", false
 	return c
 }
 
@@ -108,6 +124,9 @@ func (m *Message) SetText(text string) {
 func (m *Message) isUTF16() bool { return m.BodyType == BodyTypeBSTR || m.BodyType == BodyTypeLPWSTR }
 
 func (m *Message) hasText() bool {
+	if m.Sealed {
+		return false
+	}
 	if m.isUTF16() {
 		return len(m.Body)%2 == 0
 	}

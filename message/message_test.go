@@ -60,7 +60,7 @@ func TestAMessageSurvivesItsPacket(t *testing.T) {
 		require.Zero(t, testing.AllocsPerRun(2, func() { m.FromPacket(&p) }))
 
 		// Fill a packet that has other content, but the parts that a queue manager would set.
-		fresh.Signed, fresh.Encrypted = len(p.MultiQueue.Signature) > 0, false
+		fresh.Signed, fresh.Encrypted, fresh.Sealed, fresh.SenderCertificate = len(p.MultiQueue.Signature) > 0, false, false, ""
 		other := g.UserMessage()
 		other.User, other.MultiQueue, other.HasMultiQueue = p.User, p.MultiQueue, p.HasMultiQueue
 		other.User.TimeToBeReceived, other.User.Journal, other.User.Recoverable = 5, !p.User.Journal, !p.User.Recoverable
@@ -111,7 +111,8 @@ func TestEveryFieldSurvivesJSON(t *testing.T) {
 		Destination: `a\b`, AdminQueue: "b", ResponseQueue: "c", Destinations: []string{"d", "e"},
 		Ack: packet.AckArrival, Journal: true, DeadLetter: true, Trace: true, ReportQueue: wire.GUID{2},
 		TimeToReachQueue: message.NoTime, TimeToBeReceived: time.Hour, SentTime: when, ConnectorType: wire.GUID{3},
-		SenderSID: "S-1-5", Signed: true, Encrypted: true, TransactionID: 4, FirstInTransaction: true, LastInTransaction: true,
+		SenderSID: "S-1-5", Signed: true, SenderCertificate: "ab", Sign: true, SignAs: "3.0", Encrypted: true, Sealed: true,
+		TransactionID: 4, FirstInTransaction: true, LastInTransaction: true,
 		SequenceID: 1<<64 - 1, SequenceNumber: 5, LookupID: 1<<64 - 2, ArrivedTime: when, Retries: 6, Authenticated: true,
 		Origin: netip.MustParseAddr("fe80::1%eth0"),
 	}

@@ -65,6 +65,12 @@ func (m *Message) check() error {
 		return errors.New("the label holds a null character, where Windows would end it")
 	case m.Delivery > Transactional:
 		return fmt.Errorf("delivery %d is not express, recoverable or transactional", m.Delivery)
+	case m.Sealed:
+		return errors.New("the body is ciphertext that was never decrypted, so the message cannot be sent again")
+	case m.Sign:
+		return errors.New("the message is marked Sign, but would be sent without a signature")
+	case m.SignAs != "":
+		return errors.New("the message says how to sign it, but does not ask to be signed")
 	case m.Encrypted:
 		return errors.New("the message is marked Encrypted, but would be sent without encryption or a key")
 	}

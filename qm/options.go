@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/internal/engine"
+	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/wire"
 )
 
@@ -46,6 +47,14 @@ type Options struct {
 	// InsecureNacks sends the negative acknowledgments that Windows hides by default, such as the one
 	// for a missing queue (MS-MQQB 3.1.7.15).
 	InsecureNacks bool
+
+	// Keys holds our keys, the certificates that we trust and the security settings. For Open the default
+	// is the folder "keys" in the data directory; else nil is no keys.
+	Keys *security.Folder
+	// Certificates supplies the keys and user certificates that Keys lacks. It may be nil.
+	Certificates security.Directory
+	// RC2 lets old senders' bodies be decrypted, if the settings allow weak ciphers: see security/rc2.
+	RC2 security.BlockCipher
 
 	// MaxSessions bounds the sessions that peers have open. The default is 10,000.
 	MaxSessions int

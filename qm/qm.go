@@ -17,10 +17,12 @@
 package qm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -28,6 +30,7 @@ import (
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/internal/vfs"
 	"github.com/msmq/msmq/qm/queue"
+	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
 	"github.com/msmq/msmq/wire"
 )
@@ -39,6 +42,7 @@ var ErrLocked = store.ErrLocked
 type Manager struct {
 	options Options
 	budget  *session.Budget
+	guard   *security.Guard
 
 	mu       sync.Mutex // guards the engine, its store and the fields below
 	engine   *engine.Engine
@@ -64,6 +68,7 @@ func Open(dir string, options Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Keys = cmp.Or(options.Keys, security.NewFolder(filepath.Join(dir, security.FolderName)))
 	return OpenMedium(medium, store.Options{}, options)
 }
 
@@ -79,7 +84,7 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 		return nil, errors.Join(err, s.Close())
 	}
 	m := &Manager{
-		options: options, budget: session.NewBudget(options.MaxBuffered), engine: e, store: s,
+		options: options, budget: session.NewBudget(options.MaxBuffered), guard: options.guard(), engine: e, store: s,
 		flushed: make(chan struct{}), flushNow: make(chan struct{}, 1), dialNow: make(chan struct{}, 1),
 		stopFlusher: make(chan struct{}), flusherDone: make(chan struct{}), done: make(chan struct{}),
 	}

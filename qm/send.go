@@ -51,6 +51,9 @@ func (m *Manager) Submit(ctx context.Context, s Submission) ([]packet.MessageID,
 	work := engine.Submission{Watch: s.Wait}
 	for _, send := range s.Sends {
 		draft, err := m.engine.Draft(send.Destination, send.Messages, send.Key)
+		if err == nil {
+			err = m.protect(ctx, draft)
+		}
 		if err != nil {
 			return nil, err
 		}

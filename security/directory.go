@@ -12,6 +12,9 @@ import (
 // ErrNoKey means that the key for a job is not known.
 var ErrNoKey = errors.New("no key")
 
+// ErrDirectory wraps a failure of a Directory.
+var ErrDirectory = errors.New("the directory cannot be asked")
+
 // Directory supplies what a domain publishes. It is asked for each message, from many goroutines, so
 // it should cache its answers. The keys of the local Folder come first.
 type Directory interface {

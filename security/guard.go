@@ -129,7 +129,7 @@ func (g *Guard) receiverKey(ctx context.Context, keys *Keyring, to *packet.UserH
 		if err == nil {
 			return key, checkKey(key)
 		} else if !errors.Is(err, ErrNoKey) {
-			return nil, fmt.Errorf("the key to encrypt for %s cannot be looked up: %w", queue, err)
+			return nil, fmt.Errorf("%w for the key to encrypt for %s: %w", ErrDirectory, queue, err)
 		}
 	}
 	return nil, fmt.Errorf("%w to encrypt for %s: give its queue manager's with msmq key trust --recipient %s FILE", ErrNoKey, queue, name)

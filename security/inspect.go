@@ -86,12 +86,11 @@ func (g *Guard) Inspect(ctx context.Context, keys *Keyring, m *packet.UserMessag
 	return v
 }
 
-// Own returns the verdict on a message that [Guard.Protect] left on this host.
-func (k *Keyring) Own(m *packet.UserMessage) Verdict {
+// DropForeignSID does for a message that we signed for a local queue what Inspect does for others.
+func (k *Keyring) DropForeignSID(m *packet.UserMessage) {
 	v := Verdict{Trusted: m.Signed()}
 	v.SID, _ = wire.ParseSID(k.Settings.SID) // nil if there is none
 	v.vouch(m)
-	return v
 }
 
 // vouch removes a sender id that an application would wrongly take as authenticated.
@@ -127,7 +126,7 @@ func (g *Guard) identify(ctx context.Context, keys *Keyring, c *Certificate, cla
 	if v.SID == nil && claimed.Valid() && g.Directory != nil {
 		registered, err := g.Directory.UserCertificates(ctx, claimed)
 		if err != nil {
-			v.Undecided, v.Problem = true, fmt.Errorf("the certificates of %s cannot be looked up: %w", claimed, err)
+			v.Undecided, v.Problem = true, fmt.Errorf("%w for the certificates of %s: %w", ErrDirectory, claimed, err)
 			return
 		}
 		if slices.ContainsFunc(registered, func(der []byte) bool { return bytes.Equal(der, c.Raw) }) {

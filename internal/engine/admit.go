@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -79,12 +80,16 @@ func judge(b *box, transactional bool, size int64) packet.Class {
 
 // admit is the one way into a local queue. The box is nil for a queue that does not exist.
 func (e *Engine) admit(now time.Time, b *box, m *parcel) {
+	if d := deny(b, m); d.denies() {
+		e.refuse(now, m, d)
+		return
+	}
 	why := judge(b, m.HasTransaction, int64(len(m.raw)))
 	if why == packet.ClassNormal && expired(m.transitDeadline(), now) {
 		why = packet.ClassNackReachQueueTimeout
 	}
 	if why != packet.ClassNormal {
-		e.refuse(now, m, why)
+		e.refuse(now, m, denial{why: why})
 		return
 	}
 	e.put(b, priorityLane(m.UserMessage), m.entry(), m)
@@ -97,12 +102,13 @@ func (e *Engine) admit(now time.Time, b *box, m *parcel) {
 	}
 }
 
-func (e *Engine) refuse(now time.Time, m *parcel, why packet.Class) {
+func (e *Engine) refuse(now time.Time, m *parcel, d denial) {
+	why, answer := d.why, cmp.Or(d.answer, d.why)
 	e.tally.refused[why]++
-	e.logMessage(now, "message refused", m, why)
-	e.acknowledge(now, m, why)
+	e.logMessage(now, "message refused", m, why, d.cause)
+	e.acknowledge(now, m, answer)
 	if m.HasTransaction && !m.local() {
-		e.finalAck(now, m, why)
+		e.finalAck(now, m, answer)
 	}
 	e.bury(now, m, why, true)
 }
@@ -142,6 +148,12 @@ func (e *Engine) roomIn(now time.Time, b *box, m *parcel) bool {
 }
 
 func (e *Engine) file(b *box, m *parcel, class packet.Class) {
+	if m.secret != "" {
+		if readable := e.unsealed(m); readable != nil {
+			defer e.unload(readable)
+			m = readable
+		}
+	}
 	entry := m.entry()
 	entry.Deadline, entry.Flags, entry.Class = 0, 0, uint16(class)
 	e.put(b, 0, entry, m)

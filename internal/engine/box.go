@@ -198,16 +198,27 @@ func next(l *store.List, id uint64) (store.Entry, bool) {
 type note struct {
 	arrived time.Time
 	origin  netip.Addr // zero for a message that a local program or we ourselves made
+	secret  string     // the session key of an outgoing message that we encrypted
 }
 
+// noteSecret, in the top bits of the time, says that a secret stands in place of the origin.
+const noteSecret = 1 << 62
+
 func (n note) append(dst []byte) []byte {
+	if n.secret != "" {
+		return append(binary.LittleEndian.AppendUint64(dst, uint64(n.arrived.UnixMilli())|noteSecret), n.secret...)
+	}
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(n.arrived.UnixMilli()))
 	dst, _ = n.origin.AppendBinary(dst) // never fails
 	return dst
 }
 
 func parseNote(b []byte) (n note) {
-	n.arrived = time.UnixMilli(int64(binary.LittleEndian.Uint64(b)))
+	stamp := int64(binary.LittleEndian.Uint64(b))
+	if stamp >= noteSecret {
+		return note{arrived: time.UnixMilli(stamp - noteSecret), secret: string(b[8:])}
+	}
+	n.arrived = time.UnixMilli(stamp)
 	_ = n.origin.UnmarshalBinary(b[8:]) // as append wrote it
 	return n
 }

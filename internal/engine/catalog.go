@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -166,7 +167,7 @@ func (e *Engine) CreateQueue(now time.Time, text string, options queue.Options) 
 	case !e.store.Reserve(definitionSize):
 		return queue.ErrDiskFull
 	}
-	if err := checkOptions(options); err != nil {
+	if err := checkOptions(&options); err != nil {
 		return err
 	}
 	d := definition{Kind: kindPrivate, Name: name.Path.Name, Options: options}
@@ -180,7 +181,8 @@ func (e *Engine) CreateQueue(now time.Time, text string, options queue.Options) 
 // definitionSize is ample room for a stored definition.
 const definitionSize = 4096
 
-func checkOptions(o queue.Options) error {
+// checkOptions also gives them lists of their own.
+func checkOptions(o *queue.Options) (err error) {
 	switch {
 	case len(wire.EncodeUTF16(o.Label)) > 2*maxQueueLabel:
 		return invalid("a queue's label is limited to %d UTF-16 units", maxQueueLabel)
@@ -189,7 +191,8 @@ func checkOptions(o queue.Options) error {
 	case o.RetryLimit < 0 || o.RetryLimit > maxRetryLimit:
 		return invalid("the retry limit is %d, and must be from 0 (none) to %d", o.RetryLimit, maxRetryLimit)
 	}
-	return nil
+	o.Access, err = checkAccess(o.Access)
+	return err
 }
 
 // UpdateQueue replaces a queue's options.
@@ -205,7 +208,7 @@ func (e *Engine) UpdateQueue(now time.Time, text string, options queue.Options) 
 	case b.Kind == kindSystem && !onlyQuota(options):
 		return invalid("%q is a system queue, and has no option but its quota", text)
 	}
-	if err := checkOptions(options); err != nil {
+	if err := checkOptions(&options); err != nil {
 		return err
 	}
 	b.Options, b.Modified = options, now.UTC()
@@ -213,7 +216,7 @@ func (e *Engine) UpdateQueue(now time.Time, text string, options queue.Options) 
 	return nil
 }
 
-func onlyQuota(o queue.Options) bool { return o == queue.Options{Quota: o.Quota} }
+func onlyQuota(o queue.Options) bool { return reflect.DeepEqual(o, queue.Options{Quota: o.Quota}) }
 
 // family returns a queue's subqueues and journal, by name.
 func (b *box) family() []*box {

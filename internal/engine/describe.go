@@ -49,7 +49,7 @@ func (e *Engine) describe(b *box) queue.Info {
 		Added: b.added, Removed: b.removed, Dropped: b.dropped,
 	}
 	info.Messages, info.Bytes = b.size()
-	info.Quota = b.quota()
+	info.Quota, info.Access = b.quota(), b.Options.Clone()
 	for _, lane := range b.lanes {
 		info.Leased += lane.HeldCount()
 	}

@@ -16,6 +16,8 @@ type Draft struct {
 	copies []copies            // one for each queue that the destination names
 	admins []packet.FormatName // the admin queues that the messages name
 	count  int
+	// unprotected lists the messages that are yet to be signed or encrypted.
+	unprotected []protection
 
 	key         string
 	fingerprint uint32
@@ -25,6 +27,7 @@ type Draft struct {
 type copies struct {
 	to      packet.FormatName
 	packets []packet.UserMessage
+	secrets []string // see secret
 }
 
 // Draft prepares messages for Submit, and keeps aliasing their bodies. It needs no lock.
@@ -34,6 +37,7 @@ func (e *Engine) Draft(destination string, messages []message.Message, key strin
 		return nil, err
 	}
 	d := &Draft{count: len(messages), key: key}
+	messages = d.noteProtection(messages)
 	for _, name := range names {
 		c := copies{to: name, packets: make([]packet.UserMessage, len(messages))}
 		var queues packet.UserHeader

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/qm/queue"
+	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
 	"github.com/msmq/msmq/wire"
 )
@@ -85,11 +86,19 @@ func (l *Link) MayFill() bool { return l.mayFill.Load() }
 
 // Deliver implements session.Endpoint.
 func (l *Link) Deliver(now time.Time, batch []session.Message) (taken int, err error) {
+	return l.DeliverInspected(now, batch, nil)
+}
+
+// DeliverInspected is Deliver with a verdict for each message, or nil for a plain one or for all.
+func (l *Link) DeliverInspected(now time.Time, batch []session.Message, verdicts []*security.Verdict) (taken int, err error) {
 	e, before := l.engine, l.recoverable
 	m := parcel{note: note{arrived: now, origin: l.address.Addr()}}
 	var answered *wire.GUID // the last source whose way back was set up
 	for i := range batch {
 		m.UserMessage, m.raw = &batch[i].UserMessage, batch[i].Raw
+		if verdicts != nil {
+			m.verdict = verdicts[i]
+		}
 		if source := &m.User.SourceQueueManager; wantsAnswers(&m) && (answered == nil || *answered != *source) {
 			if err = l.answer(now, &m); err != nil {
 				break
@@ -150,12 +159,17 @@ func (e *Engine) arrive(now time.Time, m *parcel) error {
 	if err := e.roomFor(int64(len(m.raw))); err != nil {
 		return err
 	}
+	m.authenticated = m.verdict != nil && m.verdict.Authenticated()
 	to := e.destinationOf(m.UserMessage)
+	denied := deny(to.box, m)
+	if err := checkUndecided(m, denied); err != nil {
+		return err
+	}
 	if m.HasTransaction {
 		if next, err := e.inOrder(now, m, to.hash); !next {
 			return err
 		}
-	} else if e.history.seen(e.store, unix(now), m.UserMessage, to.hash) {
+	} else if !denied.denies() && e.history.seen(e.store, unix(now), m.UserMessage, to.hash) { // a forgery must not use up an id
 		e.tally.duplicates++
 		return nil
 	}

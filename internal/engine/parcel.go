@@ -6,6 +6,7 @@ import (
 
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/security"
 )
 
 // parcel is a message in hand: its wire bytes, their decoding, and its note.
@@ -14,6 +15,9 @@ type parcel struct {
 	raw []byte
 	note
 	authenticated bool
+	// Only on the way into a queue:
+	verdict *security.Verdict // of a signed or encrypted message from another host
+	sponsor *parcel           // of an acknowledgment made here: the message that it is about
 }
 
 func (m *parcel) local() bool { return !m.origin.IsValid() }
@@ -111,4 +115,7 @@ func (e *Engine) pack(now time.Time, made *packet.UserMessage) (*parcel, error) 
 	return m, err
 }
 
-func (e *Engine) unload(m *parcel) { e.scratch.parcels = append(e.scratch.parcels, m) }
+func (e *Engine) unload(m *parcel) {
+	m.sponsor = nil
+	e.scratch.parcels = append(e.scratch.parcels, m)
+}

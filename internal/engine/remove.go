@@ -64,7 +64,7 @@ func (e *Engine) consequences(now time.Time, b *box, m *parcel, why packet.Class
 		e.finalAck(now, m, why)
 	}
 	if why.Negative() {
-		e.logMessage(now, "message failed", m, why)
+		e.logMessage(now, "message failed", m, why, "")
 		e.bury(now, m, why, why == packet.ClassNackReceiveRejected)
 		return
 	}

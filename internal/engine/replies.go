@@ -69,7 +69,7 @@ func (e *Engine) acknowledge(now time.Time, m *parcel, class packet.Class) {
 	ack.User.Recoverable = m.User.Recoverable
 	p, original := &ack.Properties, &m.Properties
 	p.CorrelationID, p.Label, p.ApplicationTag = m.ID(), original.Label, original.ApplicationTag
-	if class.Negative() && original.PrivacyLevel == 0 {
+	if class.Negative() && !m.Private() {
 		p.BodyType, p.MessageBody, p.ExtensionData = original.BodyType, original.MessageBody, original.ExtensionData
 	}
 	err = ack.User.SetDestination(admin)
@@ -120,6 +120,7 @@ func (e *Engine) queueReply(now time.Time, cause *parcel, to packet.FormatName, 
 		return err
 	}
 	if e.isLocal(to) {
+		m.sponsor = cause
 		if b := e.inbox(to); b == nil || !b.fits(int64(len(m.raw))) || e.roomIn(now, b, m) {
 			e.admit(now, b, m)
 		}

@@ -71,7 +71,7 @@ func (e *Engine) Submit(now time.Time, s Submission) (Receipt, error) {
 				transaction = e.nextTransaction()
 			}
 			for c, at := range p.stops[i] {
-				e.send(now, at, &d.copies[c].packets[n], id, transaction, receipt.Watch)
+				e.send(now, at, &d.copies[c].packets[n], d.copies[c].secret(n), id, transaction, receipt.Watch)
 			}
 			receipt.IDs = append(receipt.IDs, id)
 		}
@@ -116,6 +116,9 @@ func (e *Engine) plan(drafts []*Draft) (plan, error) {
 			}
 			for n := range c.packets {
 				m := &c.packets[n]
+				if err := checkProtection(d, at.local, m); err != nil {
+					return p, err
+				}
 				size := int64(m.Size())
 				at.bytes, total, p.durable = at.bytes+size, total+size, p.durable || m.User.Recoverable
 				if m.HasTransaction {
@@ -188,7 +191,7 @@ func (e *Engine) checkAdminQueues(names []packet.FormatName) error {
 }
 
 // send numbers one packet of a checked submission, and queues it.
-func (e *Engine) send(now time.Time, at *stop, p *packet.UserMessage, id packet.MessageID, transaction uint32, watch *Watch) {
+func (e *Engine) send(now time.Time, at *stop, p *packet.UserMessage, secret string, id packet.MessageID, transaction uint32, watch *Watch) {
 	e.stamp(now, p, id.Ordinal)
 	if at.local == nil && at.outgoing == nil {
 		at.outgoing = e.openOutgoing(now, at.way)
@@ -209,6 +212,7 @@ func (e *Engine) send(now time.Time, at *stop, p *packet.UserMessage, id packet.
 		e.store.Fail(fmt.Errorf("a checked message cannot be encoded: %w", err))
 		return
 	}
+	m.secret, m.authenticated = secret, at.local != nil && p.Signed()
 	if at.local != nil {
 		e.admit(now, at.local, m)
 		watch.addLocal(id, p.HasTransaction)

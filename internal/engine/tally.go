@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/msmq/msmq/packet"
@@ -58,7 +59,7 @@ func (e *Engine) Warn(now time.Time, event string, details ...string) {
 	e.config.Logger.Warn(event, args...)
 }
 
-func (e *Engine) logMessage(now time.Time, event string, m *parcel, why packet.Class) {
+func (e *Engine) logMessage(now time.Time, event string, m *parcel, why packet.Class, cause string) {
 	if !e.tally.mayLog(now) {
 		return
 	}
@@ -67,7 +68,7 @@ func (e *Engine) logMessage(now time.Time, event string, m *parcel, why packet.C
 		sender = m.origin.String()
 	}
 	e.Warn(now, event, "id", m.ID().String(), "sender", sender, "queue", m.User.DestinationText(),
-		"reason", why.String(), "meaning", why.Explain())
+		"reason", why.String(), "meaning", cmp.Or(cause, why.Explain()))
 }
 
 // dropped notes a copy or an acknowledgment that could not be queued.

@@ -44,6 +44,7 @@ type Options struct {
 	RetryLimit int `json:"retry_limit,omitempty"`
 	// Temporary queues are deleted when the queue manager next opens.
 	Temporary bool `json:"temporary,omitempty"`
+	Access
 }
 
 // Info describes a local queue, a subqueue or a system queue.

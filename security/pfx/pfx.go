@@ -40,8 +40,12 @@ func Parse(data []byte, password string) (security.Bundle, error) {
 	return b, nil
 }
 
+// PasswordVariable names the environment variable with the password for ReadFile. Unlike a flag, it
+// does not show in the list of processes.
+const PasswordVariable = "MSMQ_KEY_PASSWORD"
+
 // ReadFile is Parse for a file.
-func ReadFile(path, password string) (security.Bundle, error) {
+func ReadFile(path string) (security.Bundle, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return security.Bundle{}, err
@@ -51,8 +55,10 @@ func ReadFile(path, password string) (security.Bundle, error) {
 	if err != nil {
 		return security.Bundle{}, err
 	}
-	b, err := Parse(data, password)
-	if err != nil {
+	b, err := Parse(data, os.Getenv(PasswordVariable))
+	if errors.Is(err, ErrPassword) {
+		return b, fmt.Errorf("%s: %w; set $%s", path, err, PasswordVariable)
+	} else if err != nil {
 		return security.Bundle{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return b, nil

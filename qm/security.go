@@ -1,0 +1,69 @@
+package qm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/msmq/msmq/internal/engine"
+	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/security"
+	"github.com/msmq/msmq/session"
+)
+
+func (o *Options) guard() *security.Guard {
+	return &security.Guard{Directory: o.Certificates, Decrypter: security.Decrypter{RC2: o.RC2}}
+}
+
+// Keyring returns the keys, trusted certificates and security settings that are in force.
+func (m *Manager) Keyring() (*security.Keyring, error) {
+	if m.options.Keys == nil {
+		return new(security.Keyring), nil
+	}
+	return m.options.Keys.Keyring()
+}
+
+// protect signs and encrypts outside the lock, so that it holds up no other sender.
+func (m *Manager) protect(ctx context.Context, draft *engine.Draft) error {
+	if !draft.NeedsProtection() {
+		return nil
+	}
+	keys, err := m.Keyring()
+	if err != nil {
+		return err
+	}
+	return draft.Protect(ctx, m.guard, keys, func(name packet.FormatName) bool {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return m.engine.IsLocal(name)
+	})
+}
+
+// inspect verifies and decrypts incoming messages in place, for any transport and outside the lock. It
+// returns a verdict for each, or nil if all are plain. After an error their sender must keep them.
+func (m *Manager) inspect(ctx context.Context, batch []session.Message) (verdicts []*security.Verdict, err error) {
+	var keys *security.Keyring
+	for i := range batch {
+		arrival := &batch[i]
+		if !security.Concerns(&arrival.UserMessage) {
+			continue
+		}
+		if keys == nil {
+			if keys, err = m.Keyring(); err != nil {
+				return nil, fmt.Errorf("a signed or encrypted message is left with its sender: %w", err)
+			}
+			verdicts = make([]*security.Verdict, len(batch))
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		verdict := m.guard.Inspect(ctx, keys, &arrival.UserMessage)
+		if verdicts[i] = &verdict; verdict.Changed {
+			stored := arrival.UserMessage
+			stored.HasSession = false
+			if arrival.Raw, err = stored.AppendBinary(nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return verdicts, nil
+}
