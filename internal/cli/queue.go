@@ -34,6 +34,7 @@ func addQueueFlags(flags *pflag.FlagSet, o *queue.Options) {
 	flags.BoolVar(&o.Journal, "journal", false, `keep a copy of each received message in "NAME;journal"`)
 	textVar(flags, (*byteSize)(&o.JournalQuota), "journal-quota", "the `size` of that journal (default 1GiB)")
 	flags.IntVar(&o.RetryLimit, "retry-limit", 0, "move a message to \"NAME;poison\" when it has been given back more than `N` times; 0 is no limit")
+	addAccessFlags(flags, &o.Access)
 }
 
 func (a *app) queueCreate() *cobra.Command {
@@ -72,6 +73,8 @@ func (a *app) queueUpdate() *cobra.Command {
 			Label: ifChanged(cmd, "label", &o.Label), Type: ifChanged(cmd, "type", &o.Type),
 			Quota: ifChanged(cmd, "quota", &o.Quota), Journal: ifChanged(cmd, "journal", &o.Journal),
 			JournalQuota: ifChanged(cmd, "journal-quota", &o.JournalQuota), RetryLimit: ifChanged(cmd, "retry-limit", &o.RetryLimit),
+			Authenticate: ifChanged(cmd, "authenticate", &o.Authenticate), Privacy: ifChanged(cmd, "privacy", &o.Privacy),
+			AllowFrom: ifChanged(cmd, "allow-from", &o.AllowFrom), AllowSenders: ifChanged(cmd, "allow-sender", &o.AllowSenders),
 		}
 		if change == (api.QueueChange{}) {
 			return misuse("give a flag that says what to change")
@@ -135,6 +138,10 @@ func describeQueue(q queue.Info) (rows [][]string) {
 	add(q.Journal || q.JournalMessages > 0, "journal", fmt.Sprintf("%s (%s)", counted(q.JournalMessages, "message"), byteSize(q.JournalBytes)))
 	add(q.JournalQuota > 0, "journal quota", byteSize(q.JournalQuota).String())
 	add(q.RetryLimit > 0, "retry limit", strconv.Itoa(q.RetryLimit))
+	add(q.Authenticate, "authentication", "required")
+	add(q.Privacy != queue.PrivacyOptional, "privacy", q.Privacy.String())
+	add(len(q.AllowFrom) > 0, "allowed from", (*networks)(&q.AllowFrom).String())
+	add(len(q.AllowSenders) > 0, "allowed senders", strings.Join(q.AllowSenders, ","))
 	add(len(q.Subqueues) > 0, "subqueues", strings.Join(q.Subqueues, ", "))
 	add(q.Dropped > 0, "dropped", fmt.Sprintf("%d, for lack of room", q.Dropped))
 	add(!q.Created.IsZero(), "created", q.Created.Local().Format(time.RFC3339))

@@ -9,6 +9,7 @@ import (
 	"github.com/msmq/msmq/body"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/security"
 )
 
 // properties holds the flags of send that describe a message.
@@ -35,6 +36,9 @@ func (p *properties) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&m.AdminQueue, "admin-queue", "", "the `queue` that acknowledgments go to")
 	flags.BoolVar(&m.Journal, "journal", false, "keep a copy in system$;journal once the message has left this host")
 	flags.BoolVar(&m.DeadLetter, "dead-letter", false, "keep the message in a dead-letter queue if it fails")
+	flags.BoolVar(&m.Sign, "sign", false, "sign with this host's certificate (see msmq key)")
+	flags.StringVar(&m.SignAs, "sign-as", "", "sign in another way than msmq key set says, by these `words`: "+security.SchemeWords)
+	flags.BoolVar(&m.Encrypted, "encrypt", false, "encrypt the body for the destination's queue manager, or send nothing")
 	flags.DurationVar(&m.TimeToReachQueue, "time-to-reach-queue", 0, "how long it may take to reach its queue (default: no limit)")
 	flags.DurationVar(&m.TimeToBeReceived, "time-to-be-received", 0, "how long it may take to be received (default: no limit)")
 	flags.StringVar(&p.format, "format", "raw", "how to write the body; see above")
@@ -76,6 +80,10 @@ func (p *properties) check(cmd *cobra.Command, importing bool) error {
 		m.Delivery = message.Transactional
 	}
 	m.Priority, m.Trace = message.PriorityOf(p.priority), !m.ReportQueue.IsZero()
+	m.Sign = m.Sign || m.SignAs != ""
+	if _, err := new(security.Scheme).With(m.SignAs); err != nil {
+		return misuse("--sign-as: %w", err)
+	}
 	format, err := body.LookupFormat(p.format)
 	if p.raw = format.Name == "raw"; !given("body-type") {
 		m.BodyType = format.BodyType
@@ -130,6 +138,8 @@ func (p *properties) collectOverrides(given func(flag string) bool) {
 		"time-to-reach-queue": func(m *message.Message) { m.TimeToReachQueue = t.TimeToReachQueue },
 		"time-to-be-received": func(m *message.Message) { m.TimeToBeReceived = t.TimeToBeReceived },
 		"body-type":           func(m *message.Message) { m.BodyType = t.BodyType },
+		"sign sign-as":        func(m *message.Message) { m.Sign, m.SignAs = t.Sign, t.SignAs },
+		"encrypt":             func(m *message.Message) { m.Encrypted = m.Encrypted || t.Encrypted }, // no flag exposes a private body
 		"class":               func(m *message.Message) { m.Class = t.Class },
 		"connector-type":      func(m *message.Message) { m.ConnectorType = t.ConnectorType },
 		"trace":               func(m *message.Message) { m.Trace, m.ReportQueue = t.Trace, t.ReportQueue },

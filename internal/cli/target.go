@@ -20,6 +20,7 @@ import (
 
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/qm"
+	"github.com/msmq/msmq/security/rc2"
 )
 
 // target is the queue manager that a command works on.
@@ -108,6 +109,7 @@ func (t *target) remote() (*api.Client, error) {
 
 // openManager is the one place where a command opens the store.
 func (a *app) openManager(dir string, options qm.Options) (*qm.Manager, error) {
+	options.RC2 = rc2.New
 	return qm.Open(dir, options)
 }
 
