@@ -1,0 +1,163 @@
+package check
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/msmq/msmq/captures/script"
+	"github.com/msmq/msmq/sniff/capture"
+)
+
+const (
+	// maxCapture bounds what is recorded. A full check takes less than half of it.
+	maxCapture = 64 << 20
+	// segmentSize fits an IP packet, and segmentCost is about what one adds to its payload.
+	segmentSize, segmentCost = 32 << 10, 128
+)
+
+// side is an end of a connection.
+type side int
+
+const (
+	ours side = iota
+	theirs
+)
+
+// recorder makes TCP segments of what the check reads and writes. The bytes, addresses and times are real.
+// The TCP headers and the boundaries of segments are made up.
+type recorder struct {
+	mu       sync.Mutex
+	segments []recorded
+	size     int
+}
+
+type recorded struct {
+	capture.Segment
+	conn *tapped
+}
+
+// tapped is a connection that is recorded.
+type tapped struct {
+	net.Conn
+	recorder *recorder
+	ends     [2]netip.AddrPort
+	next     [2]uint32 // sequence numbers
+	finished [2]bool
+	withheld bool
+}
+
+func addressOf(address net.Addr) netip.AddrPort {
+	parsed, _ := netip.ParseAddrPort(address.String()) // that of a TCP connection always parses
+	return netip.AddrPortFrom(parsed.Addr().Unmap().WithZone(""), parsed.Port())
+}
+
+func (r *recorder) tap(conn net.Conn, client side, began time.Time) *tapped {
+	t := &tapped{Conn: conn, recorder: r, ends: [2]netip.AddrPort{addressOf(conn.LocalAddr()), addressOf(conn.RemoteAddr())}}
+	t.record(client, began, capture.Segment{SYN: true})
+	t.record(1-client, time.Now(), capture.Segment{SYN: true, ACK: true})
+	t.record(client, time.Now(), capture.Segment{ACK: true})
+	return t
+}
+
+// attempt records a connection that failed. The system does not say which local port it had.
+func (r *recorder) attempt(from netip.Addr, to netip.AddrPort, began time.Time, refused bool) {
+	if from.BitLen() != to.Addr().BitLen() {
+		from, _ = netip.AddrFromSlice(make([]byte, to.Addr().BitLen()/8))
+	}
+	t := &tapped{recorder: r, ends: [2]netip.AddrPort{netip.AddrPortFrom(from, 0), to}}
+	t.record(ours, began, capture.Segment{SYN: true})
+	if refused {
+		t.record(theirs, time.Now(), capture.Segment{RST: true, ACK: true})
+	}
+}
+
+func (t *tapped) record(from side, when time.Time, s capture.Segment) {
+	r := t.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t.finished[from] || t.withheld || r.size > maxCapture {
+		return
+	}
+	s.Time, s.Src, s.Dst, s.Seq, s.Ack = when, t.ends[from], t.ends[1-from], t.next[from], t.next[1-from]
+	if t.next[from] += uint32(len(s.Payload)); s.SYN || s.FIN {
+		t.next[from]++
+	}
+	t.finished[from] = s.FIN || s.RST
+	r.segments, r.size = append(r.segments, recorded{s, t}), r.size+len(s.Payload)+segmentCost
+}
+
+func (t *tapped) recordData(from side, data []byte) {
+	for part := range slices.Chunk(data, segmentSize) {
+		t.record(from, time.Now(), capture.Segment{ACK: true, Payload: bytes.Clone(part)})
+	}
+}
+
+func (t *tapped) Read(buffer []byte) (int, error) {
+	n, err := t.Conn.Read(buffer)
+	t.recordData(theirs, buffer[:n])
+	if failure, ok := errors.AsType[net.Error](err); errors.Is(err, io.EOF) {
+		t.record(theirs, time.Now(), capture.Segment{ACK: true, FIN: true})
+	} else if ok && !failure.Timeout() && !errors.Is(err, net.ErrClosed) {
+		t.record(theirs, time.Now(), capture.Segment{ACK: true, RST: true})
+	}
+	return n, err
+}
+
+// Write records first, so that an answer never precedes its cause.
+func (t *tapped) Write(data []byte) (int, error) {
+	t.recordData(ours, data)
+	return t.Conn.Write(data)
+}
+
+func (t *tapped) CloseWrite() error {
+	half, ok := t.Conn.(interface{ CloseWrite() error })
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	t.record(ours, time.Now(), capture.Segment{ACK: true, FIN: true})
+	return half.CloseWrite()
+}
+
+func (t *tapped) Close() error {
+	t.record(ours, time.Now(), capture.Segment{ACK: true, FIN: true})
+	return t.Conn.Close()
+}
+
+// withhold leaves the connection out of the capture, which is meant to be shared.
+func (t *tapped) withhold() {
+	r := t.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.withheld = true
+	r.segments = slices.DeleteFunc(r.segments, func(s recorded) bool { return s.conn == t })
+}
+
+// received returns all that was read so far.
+func (t *tapped) received() (data []byte) {
+	t.recorder.mu.Lock()
+	defer t.recorder.mu.Unlock()
+	for _, s := range t.recorder.segments {
+		if s.conn == t && s.Src == t.ends[theirs] {
+			data = append(data, s.Payload...)
+		}
+	}
+	return data
+}
+
+func (r *recorder) pcap() []byte {
+	if len(r.segments) == 0 {
+		return nil
+	}
+	var file script.Capture
+	for _, s := range r.segments {
+		file.Segments = append(file.Segments, s.Segment)
+	}
+
+	return file.Pcap()
+}
