@@ -45,9 +45,12 @@ func (s *Server) Protected() http.Handler { return s.RequireToken(s.mux) }
 func (s *Server) RequireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		grant, known := s.Tokens.grant(strings.TrimSpace(token))
+		stored, known := s.Tokens.grant(strings.TrimSpace(token))
 		if known && strings.EqualFold(scheme, "Bearer") {
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), grantKey{}, grant)))
+			ctx, cancel := context.WithCancel(context.WithValue(r.Context(), grantKey{}, stored.Grant))
+			defer cancel()
+			cancelOn(ctx, stored.revoked, cancel) // which ends its long polls and attachments
+			next.ServeHTTP(w, r.WithContext(ctx))
 			return
 		}
 		w.Header().Set("WWW-Authenticate", `Bearer realm="msmq"`)

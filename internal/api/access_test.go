@@ -5,9 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msmq/msmq/qm/queue"
 )
 
 func (r route) line() string {
@@ -50,7 +53,7 @@ func TestALimitedTokenKeepsToItsQueues(t *testing.T) {
 	shop.do(200, "POST /v1/queues/orders/move?to=orders%3Blater", "")
 	assert.Len(t, shop.do(200, "GET /v1/queues", "").Queues, 2)
 
-	shop.do(403, "POST "+queuePath(`DIRECT=TCP:127.0.0.9\private$\q,DIRECT=OS:.\private$\other`, "/raw"), "x")
+	shop.do(403, "POST "+queuePath(`DIRECT=TCP:127.0.0.9\private$\q,DIRECT=OS:.\private$\pay`, "/raw"), "x")
 	shop.do(403, "POST "+queuePath(`.\orders`, "/raw"), "x")
 	shop.do(403, "POST /v1/queues/orders/raw?ack=full-receive&admin_queue=other", "x")
 	shop.do(403, "POST /v1/queues/orders/move?to=other", "")
@@ -65,7 +68,17 @@ func TestTokensOutlastARestartUntilRevoked(t *testing.T) {
 	f := newFixture(t)
 	kept, revoked := f.do(201, "POST /v1/tokens", `{"name":"kept"}`).Token, f.do(201, "POST /v1/tokens", `{"name":"revoked"}`).Token
 	f.do(409, "POST /v1/tokens", `{"name":"KEPT"}`)
+	waiter, waited := Remote(f.url, revoked, nil), make(chan error)
+	defer waiter.Close(t.Context())
+	_, err := waiter.Served(t.Context())
+	require.NoError(t, err)
+	go func() {
+		_, err := waiter.Receive(t.Context(), "orders", queue.Read{}, 10*time.Second)
+		waited <- err
+	}()
+	f.holds("orders", "")
 	f.do(204, "DELETE /v1/tokens/revoked", "")
+	assert.ErrorIs(t, <-waited, errUnauthorized)
 	f.as(revoked).do(401, "GET /v1/grant", "")
 
 	tokens := NewTokens(f.host.dir)

@@ -27,18 +27,31 @@ func (r *JSONReader) Read(m *message.Message, object []byte) error {
 	if !bytes.HasPrefix(object, []byte("{")) {
 		return errors.New("a message must be a JSON object")
 	}
-	if r.readQuickly(m, object) {
-		return nil
+	encoded, text, ok := r.split(object)
+	if !ok || !r.readQuickly(m, encoded, text) {
+		if err := m.UnmarshalJSON(object); err != nil {
+			return err
+		}
 	}
-	return m.UnmarshalJSON(object)
+	// Whoever edits the text of an export means it to be sent.
+	if len(encoded) > 0 && len(text) > 0 && (isUTF16(m) || !bytes.Equal(bytes.Trim(text, `"`), m.Body)) {
+		if given, ok := unquote(text); ok && len(given) > 0 {
+			if actual, _ := m.Text(); actual != string(given) {
+				return errTwoBodies
+			}
+		}
+	}
+	return nil
+}
+
+var errTwoBodies = errors.New("text and body_base64 differ; remove the one that is not meant")
+
+func isUTF16(m *message.Message) bool {
+	return m.BodyType == message.BodyTypeBSTR || m.BodyType == message.BodyTypeLPWSTR
 }
 
 // readQuickly gives up on anything unusual, errors included.
-func (r *JSONReader) readQuickly(m *message.Message, object []byte) bool {
-	encoded, text, ok := r.split(object)
-	if !ok {
-		return false
-	}
+func (r *JSONReader) readQuickly(m *message.Message, encoded, text []byte) (ok bool) {
 	if !bytes.Equal(r.rest, r.lastRest) {
 		if r.last.UnmarshalJSON(r.rest) != nil {
 			return false
@@ -55,7 +68,7 @@ func (r *JSONReader) readQuickly(m *message.Message, object []byte) bool {
 	if !ok {
 		return false
 	}
-	if m.Body, ok = unquote(text); m.BodyType == message.BodyTypeBSTR || m.BodyType == message.BodyTypeLPWSTR {
+	if m.Body, ok = unquote(text); isUTF16(m) {
 		m.SetText(string(m.Body))
 	}
 	return ok

@@ -120,7 +120,8 @@ func originalDestination(m *message.Message) string {
 func renew(m message.Message, local *queue.Info) message.Message {
 	m = Resendable(m)
 	m.Sign = m.Signed && !m.Origin.IsValid() // we vouch again for our own, and never for another host's
-	if m.Origin.IsValid() { // its sender would not know the new id, and must not choose whom we dial
+	if m.Origin.IsValid() {
+		// Its sender would not know the new id, and must not choose whom we dial.
 		m.Ack, m.AdminQueue = 0, ""
 	}
 	switch {

@@ -44,7 +44,8 @@ type Tokens struct {
 
 type storedToken struct {
 	Grant
-	SHA256 string `json:"sha256"`
+	SHA256  string `json:"sha256"`
+	revoked signal
 }
 
 // NewTokens returns the tokens of a directory. It reads them when they are first needed.
@@ -95,24 +96,27 @@ func (t *Tokens) load() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
+	for i := range t.stored {
+		t.stored[i].revoked = newSignal()
+	}
 	t.loaded = true
 	return nil
 }
 
 // grant compares hashes, so the time that it takes says nothing about a token.
-func (t *Tokens) grant(token string) (Grant, bool) {
+func (t *Tokens) grant(token string) (storedToken, bool) {
 	hash := hashToken(token)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if hash == t.first {
-		return Grant{Name: firstName}, true
+		return storedToken{Grant: Grant{Name: firstName}}, true
 	}
 	for _, stored := range t.stored {
 		if stored.SHA256 == hash {
-			return stored.Grant, true
+			return stored, true
 		}
 	}
-	return Grant{}, false
+	return storedToken{}, false
 }
 
 // update saves what change makes of the list, and only then puts it in force.
@@ -130,10 +134,16 @@ func (t *Tokens) update(change func([]storedToken) ([]storedToken, error)) error
 	if err == nil {
 		err = vfs.Replace(filepath.Join(t.dir, grantsFile), text)
 	}
-	if err == nil {
-		t.stored = stored
+	if err != nil {
+		return err
 	}
-	return err
+	for _, old := range t.stored {
+		if !slices.ContainsFunc(stored, named(old.Name)) {
+			old.revoked.raise()
+		}
+	}
+	t.stored = stored
+	return nil
 }
 
 func named(name string) func(storedToken) bool {
@@ -179,7 +189,7 @@ func (s *Server) createToken(c *call) error {
 		if len(stored) >= maxTokens {
 			return nil, errLimit.because("there are %d tokens, which is the limit", maxTokens)
 		}
-		return append(stored, storedToken{issued.Grant, hashToken(issued.Token)}), nil
+		return append(stored, storedToken{issued.Grant, hashToken(issued.Token), newSignal()}), nil
 	})
 	return reply(c, http.StatusCreated, issued, err)
 }

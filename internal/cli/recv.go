@@ -70,7 +70,7 @@ func (a *app) peekCommand() *cobra.Command {
 
 func (a *app) readCommand(r *reading, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = arguments(1, 1), a.completeQueues(1)
-	r.selector.addFlags(cmd)
+	r.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&r.follow, "follow", "f", false, "go on until interrupted")
 	flags.DurationVar(&r.timeout, "timeout", 0, "exit 3 when no message has come for this long; 0s does not wait (default: no limit)")

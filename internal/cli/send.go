@@ -53,7 +53,7 @@ The formats of --format:
   msmq send orders --jsonl < export.jsonl`,
 		Args: arguments(1, 2), ValidArgsFunction: a.completeQueues(1),
 	}
-	s.properties.addFlags(cmd)
+	s.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&s.lines, "lines", false, "send each line of standard input, without its line end, as one message")
 	flags.BoolVar(&s.skipEmpty, "skip-empty", false, "with --lines, send no message for an empty line")

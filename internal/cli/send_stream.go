@@ -148,10 +148,13 @@ func (a *app) noteInput(notes inputNotes) {
 func (s *sending) readLines(stdin io.Reader, f *feed) error {
 	scanner := bufio.NewScanner(withoutBOM(stdin))
 	scanner.Buffer(make([]byte, readChunk), maxLine)
+	add, line := s.addLine, 1
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if atEOF && line == 1 && !bytes.ContainsRune(data, '\n') && bytes.ContainsRune(bytes.TrimSuffix(data, []byte("\r")), '\r') {
+			return 0, nil, errors.New("the input has carriage returns but no line feed, so it is one line; end its lines with LF or CRLF")
+		}
 		return bufio.ScanLines(data, atEOF && scanner.Err() == nil) // a failed read leaves half a line
 	})
-	add, line := s.addLine, 1
 	if s.jsonl {
 		add = s.addJSON
 	}

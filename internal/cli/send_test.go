@@ -53,6 +53,7 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 		assert.Len(t, strings.Fields(m.ok(input, "send", "q", "--lines", "--skip-empty")), 2)
 		assert.Equal(t, "a\né\n", m.ok("", "recv", "q", "--all"), "%q", input)
 	}
+	assert.Contains(t, m.fails(1, "a\rb\r", "send", "q", "--lines"), "carriage returns")
 	m.ok("\xf0\n\n\xff\n", "send", "q", "--lines")
 	m.holds("q", "\xf0\n\n\xff\n")
 }
