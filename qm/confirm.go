@@ -39,12 +39,16 @@ func (m *Manager) Confirm(ctx context.Context, destination string, until Milesto
 		return nil, fmt.Errorf("%w: a message cannot be confirmed as %q, only as queued or received", queue.ErrInvalid, until)
 	}
 	admin := "confirm-" + wire.NewGUID().String()
+	adminName, err := m.adminQueueFor(destination, admin)
+	if err != nil {
+		return nil, err
+	}
 	messages = slices.Clone(messages)
 	for i := range messages {
 		if messages[i].AdminQueue != "" {
 			return nil, fmt.Errorf("%w: message %d names an admin queue, but waiting until it is %s takes one of its own", queue.ErrInvalid, i+1, until)
 		}
-		messages[i].AdminQueue, messages[i].Ack = admin, level
+		messages[i].AdminQueue, messages[i].Ack = adminName, level
 	}
 	// Were this to fail, the next Open would delete the queue.
 	defer func() { _ = m.DeleteQueue(context.WithoutCancel(ctx), admin) }()
@@ -204,7 +208,7 @@ func WayBack(ctx context.Context, destination string, options Options) (Options,
 	var facing netip.Addr
 	var allow []netip.Prefix
 	for _, name := range names {
-		if name.Kind != packet.FormatDirect || slices.ContainsFunc(own, func(alias string) bool { return strings.EqualFold(alias, name.Host) }) {
+		if name.Kind != packet.FormatDirect || name.Protocol.IsHTTP() || slices.ContainsFunc(own, func(alias string) bool { return strings.EqualFold(alias, name.Host) }) {
 			continue
 		}
 		from, hosts, err := scout.face(ctx, name.Host)

@@ -18,6 +18,8 @@ const dialTimeout = 10 * time.Second
 
 // dialLoop gives each peer that the engine wants a goroutine of its own, so that a dead one holds up no other.
 func (m *Manager) dialLoop() {
+	poster := m.newPoster()
+	defer poster.Close()
 	for {
 		select {
 		case <-m.network.Done():
@@ -27,6 +29,10 @@ func (m *Manager) dialLoop() {
 		links, _ := view(m, func(now time.Time) ([]*engine.Link, error) { return m.engine.Dials(now), nil })
 		for _, link := range links {
 			m.sessions.Go(func() {
+				if link.Target.HTTP {
+					m.closeLink(link, m.runPosts(m.network, poster, link))
+					return
+				}
 				conn, err := m.dial(m.network, link.Target)
 				if err != nil {
 					m.closeLink(link, err)
@@ -44,13 +50,17 @@ func (m *Manager) dial(ctx context.Context, target engine.Target) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
+	return m.dialHost(ctx, host, port, target.Reply)
+}
+
+func (m *Manager) dialHost(ctx context.Context, host string, port uint16, reply bool) (net.Conn, error) {
 	addresses, err := m.resolve(ctx, host)
 	if err != nil {
 		return nil, err
 	}
 	failures := make([]string, len(addresses))
 	for i, address := range addresses {
-		if target.Reply && !m.Allows(address) {
+		if reply && !m.Allows(address) {
 			failures[i] = fmt.Sprintf("%s: %v", address, errNotAllowed)
 			continue
 		}

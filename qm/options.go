@@ -41,6 +41,8 @@ type Options struct {
 	Allow []netip.Prefix
 	// Offline keeps outgoing messages queued and dials nobody.
 	Offline bool
+	// SRMP is for HTTP and HTTPS format names. Allow holds for those too, and Routes do not.
+	SRMP SRMPOptions
 
 	// Quota bounds the bytes in all queues together (PROPID_QM_MACHINE_QUOTA). Zero leaves it to the disk.
 	Quota int64
@@ -60,7 +62,8 @@ type Options struct {
 	MaxSessions int
 	// MaxBuffered bounds the bytes of incomplete packets over all sessions. The default is 256 MiB.
 	MaxBuffered int64
-	// Window is how many unacknowledged messages a peer may send. The default is Windows's, 64.
+	// Window is how many unacknowledged messages a peer may send on a session that it opened. The default
+	// is 1,024. On our own sessions we offer Windows's 64, since a receiver may pace its acknowledgments by it.
 	Window uint16
 
 	// LookupHost resolves a host name. The default is the system's resolver.
@@ -77,6 +80,7 @@ func (o *Options) fillDefaults() {
 		o.Address = netip.Addr{}
 	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.Window = cmp.Or(o.Window, 1024)
 	o.MaxSessions = cmp.Or(o.MaxSessions, 10_000)
 	o.MaxBuffered = cmp.Or(o.MaxBuffered, 256<<20)
 	if o.Allow == nil {
@@ -98,7 +102,7 @@ func (o *Options) engineConfig() engine.Config {
 	}
 	return engine.Config{
 		ID: o.ID, NewGUID: wire.NewGUID, Host: cmp.Or(host, machine), Aliases: aliases,
-		Quota: o.Quota, InsecureNacks: o.InsecureNacks, Logger: o.Logger,
+		Quota: o.Quota, InsecureNacks: o.InsecureNacks, SRMP: o.SRMP.own(), Logger: o.Logger,
 	}
 }
 

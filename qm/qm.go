@@ -75,6 +75,9 @@ func Open(dir string, options Options) (*Manager, error) {
 // OpenMedium is Open for the other kinds of storage in this module. It takes over the medium.
 func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Manager, error) {
 	options.fillDefaults()
+	if err := options.SRMP.Validate(); err != nil {
+		return nil, errors.Join(err, medium.Close())
+	}
 	s, err := store.Open(medium, layout)
 	if err != nil {
 		return nil, err

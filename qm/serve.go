@@ -25,18 +25,22 @@ var (
 	errTooManySessions = errors.New("too many sessions are open")
 )
 
-// Serve accepts sessions on the listener until ctx ends or the Manager closes. It then closes the
-// listener, ends those sessions cleanly and returns nil.
-func (m *Manager) Serve(ctx context.Context, listener net.Listener) error {
-	defer listener.Close()
-	err := m.locked(func(time.Time) error {
+// beginServing makes Close wait for a call of m.sessions.Done.
+func (m *Manager) beginServing() error {
+	return m.locked(func(time.Time) error {
 		if m.network.Err() != nil {
 			return queue.ErrClosed
 		}
 		m.sessions.Add(1)
 		return nil
 	})
-	if err != nil {
+}
+
+// Serve accepts sessions on the listener until ctx ends or the Manager closes. It then closes the
+// listener, ends those sessions cleanly and returns nil.
+func (m *Manager) Serve(ctx context.Context, listener net.Listener) error {
+	defer listener.Close()
+	if err := m.beginServing(); err != nil {
 		return err
 	}
 	defer m.sessions.Done()
@@ -83,7 +87,7 @@ func (m *Manager) accept(ctx context.Context, conn net.Conn) {
 		m.turnAway(address, errTooManySessions)
 	}
 	if excess <= maxRefusing {
-		m.runSession(ctx, conn, m.engine.NewLink(), session.Acceptor, session.Config{Refuse: excess > 0})
+		m.runSession(ctx, conn, m.engine.NewLink(), session.Acceptor, session.Config{Window: m.options.Window, Refuse: excess > 0})
 	}
 }
 
@@ -99,7 +103,7 @@ func remoteAddress(conn net.Conn) netip.AddrPort {
 }
 
 func (m *Manager) runSession(ctx context.Context, conn net.Conn, link *engine.Link, role session.Role, config session.Config) {
-	config.ID, config.Window, config.Budget = m.ID(), m.options.Window, m.budget
+	config.ID, config.Budget = m.ID(), m.budget
 	c := session.NewConn(conn, role, config, &endpoint{m, link})
 	m.mu.Lock()
 	link.Connected(remoteAddress(conn), c.Wake)

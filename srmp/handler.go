@@ -46,10 +46,13 @@ type Handler struct {
 	// Deliver takes a message and its packet, which are valid during the call. It must not return nil for a
 	// recoverable message until that is synced. A *Refusal gives 400, and another error 500.
 	Deliver func(from netip.Addr, m *packet.UserMessage, raw []byte) error
-	// Failed is told of each answer but 200 and those for a *Refusal. It may be nil.
+	// Failed is told of each answer but 200 and those for a *Refusal, and with the status 0 of a
+	// connection that Serve lost before a request. It may be nil.
 	Failed func(from netip.Addr, status int, cause error)
 	// MaxBuffered bounds the bytes of all large requests in progress. The default is 256 MiB.
 	MaxBuffered int64
+	// MaxConnections bounds the allowed connections of Serve. The default is 10,000.
+	MaxConnections int
 
 	buffered atomic.Int64
 }
@@ -65,8 +68,7 @@ var arrivals = sync.Pool{New: func() any { return new(arrival) }}
 
 // ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // the zero address is allowed nowhere
-	from := remote.Addr().Unmap()
+	from := addressOf(r.RemoteAddr)
 	status, err := h.receive(w, r, from)
 	if err == nil {
 		return
@@ -77,9 +79,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	} else {
 		w.Header().Set("Connection", "close") // so that the rest of the body is not waited for
-		if h.Failed != nil {
-			h.Failed(from, status, err)
-		}
+		h.fail(from, status, err)
 	}
 	if status == http.StatusInternalServerError {
 		err = errors.New("the queue manager cannot take the message now; its log says why")

@@ -78,17 +78,22 @@ func judge(b *box, transactional bool, size int64) packet.Class {
 	return packet.ClassNormal
 }
 
+// unfit is judge for a message that has arrived, and so may be late.
+func unfit(now time.Time, b *box, m *parcel) packet.Class {
+	why := judge(b, m.HasTransaction, int64(len(m.raw)))
+	if why == packet.ClassNormal && expired(m.transitDeadline(), now) {
+		return packet.ClassNackReachQueueTimeout
+	}
+	return why
+}
+
 // admit is the one way into a local queue. The box is nil for a queue that does not exist.
 func (e *Engine) admit(now time.Time, b *box, m *parcel) {
 	if d := deny(b, m); d.denies() {
 		e.refuse(now, m, d)
 		return
 	}
-	why := judge(b, m.HasTransaction, int64(len(m.raw)))
-	if why == packet.ClassNormal && expired(m.transitDeadline(), now) {
-		why = packet.ClassNackReachQueueTimeout
-	}
-	if why != packet.ClassNormal {
+	if why := unfit(now, b, m); why != packet.ClassNormal {
 		e.refuse(now, m, denial{why: why})
 		return
 	}
@@ -104,6 +109,7 @@ func (e *Engine) admit(now time.Time, b *box, m *parcel) {
 
 func (e *Engine) refuse(now time.Time, m *parcel, d denial) {
 	why, answer := d.why, cmp.Or(d.answer, d.why)
+	m.refusal = answer
 	e.tally.refused[why]++
 	e.logMessage(now, "message refused", m, why, d.cause)
 	e.acknowledge(now, m, answer)
@@ -116,6 +122,8 @@ func (e *Engine) refuse(now time.Time, m *parcel, d denial) {
 // bury keeps a failed message where it belongs. One that was refused always leaves a copy somewhere.
 func (e *Engine) bury(now time.Time, m *parcel, why packet.Class, refused bool) {
 	switch {
+	case m.posted: // the answer of 400 makes any dead letter, at its source
+		e.keep(now, e.rejected, m, why)
 	case m.HasTransaction && m.local():
 		e.keep(now, e.deadXact, m, why)
 	case m.HasTransaction && m.User.DeadLetter: // the FinalAck puts it in its source's queue

@@ -99,7 +99,7 @@ func (e *Engine) Outgoing() []queue.Outgoing {
 			Messages: messages - unread.Len(), Bytes: bytes - unread.Bytes(),
 			Unordered: b.lanes[laneUnordered].Len(), Unread: unread.Len(),
 		}
-		if p.connected() {
+		if p.connected() && !p.key.http {
 			info.Address = p.link.address.String()
 		}
 		infos = append(infos, info)

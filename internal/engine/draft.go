@@ -64,7 +64,7 @@ func (e *Engine) Draft(destination string, messages []message.Message, key strin
 			d.fingerprint = crc32.Update(d.fingerprint, crc32.IEEETable, []byte(messages[i].Label+"\x00"))
 		}
 	}
-	return d, nil
+	return d, e.markForHTTP(d)
 }
 
 // maxDestinations bounds a multiple-element format name. Each copy lists them all.

@@ -39,6 +39,7 @@ type Config struct {
 	Quota         int64
 	InsecureNacks bool
 	Logger        *slog.Logger
+	SRMP          packet.FormatName // any queue behind our SRMP listener; zero without one
 }
 
 // Engine is one queue manager.

@@ -35,6 +35,10 @@ type incomingSequence struct {
 	position
 	due  bool      // a message came in the open commit, so an OrderAck follows its sync
 	owed *orderAck // until it is sent
+
+	// An SRMP stream's OrderAcks wait in an outgoing queue instead. The URL is stored after the position.
+	receiptsTo string
+	receipt    queued
 }
 
 type incomingSequences struct {
@@ -53,7 +57,8 @@ func (e *Engine) loadSequences(time.Time) error {
 		if !ok || decodeFixed(value, &s.position) != nil {
 			return damagedValue(key)
 		}
-		e.sequences.byStream[stream] = s
+		const positionSize = 16
+		e.sequences.byStream[stream], s.receiptsTo = s, string(value[positionSize:])
 	}
 	return nil
 }
@@ -104,7 +109,10 @@ func (e *Engine) outOfOrder(now time.Time, m *parcel, s *incomingSequence) {
 func (e *Engine) saveSequences() {
 	for _, s := range e.sequences.due {
 		s.due = false
-		e.store.Set(s.key.sequenceKey(), encodeFixed(&s.position))
+		e.store.Set(s.key.sequenceKey(), append(encodeFixed(&s.position), s.receiptsTo...))
+		if s.receiptsTo != "" {
+			continue
+		}
 		ack := &orderAck{position: s.position, ordinal: e.nextOrdinal()}
 		if b := e.finalAcksFor(s.key.Source); b != nil {
 			ack.afterRefusal = b.out.lastRefusal

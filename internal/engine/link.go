@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 type Target struct {
 	Host  string // a name or an address
 	Reply bool   // an incoming message asked for it, so the address must be an allowed one
+	HTTP  bool   // the link posts for one outgoing queue, whose name Host is: see NextPost
 }
 
 // Link is the engine's end of one session. It is a session.Endpoint.
@@ -169,7 +171,7 @@ func (e *Engine) arrive(now time.Time, m *parcel) error {
 		if next, err := e.inOrder(now, m, to.hash); !next {
 			return err
 		}
-	} else if !denied.denies() && e.history.seen(e.store, unix(now), m.UserMessage, to.hash) { // a forgery must not use up an id
+	} else if !denied.denies() && e.repeats(now, m, to) { // a forgery must not use up an id
 		e.tally.duplicates++
 		return nil
 	}
@@ -218,6 +220,9 @@ func (l *Link) explain(cause error) string {
 	host := l.Target.Host
 	if l.dialed == nil {
 		host = l.address.Addr().String()
+	}
+	if l.Target.HTTP {
+		return "posting to " + strings.TrimPrefix(host, "direct=") + ": " + cause.Error()
 	}
 	if errors.Is(cause, io.EOF) {
 		return host + " closed the session; it does that when it stops, or when its quota or disk is full"

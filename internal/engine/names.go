@@ -87,6 +87,9 @@ func (e *Engine) portable(name packet.FormatName) packet.FormatName {
 func (e *Engine) isLocal(name packet.FormatName) bool {
 	switch name.Kind {
 	case packet.FormatDirect:
+		if name.Protocol.IsHTTP() {
+			return e.isOwnURL(name)
+		}
 		return e.aliases[hostKey(name.Host)]
 	case packet.FormatPublic:
 		return e.byInstance[name.GUID] != nil

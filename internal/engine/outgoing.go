@@ -95,8 +95,8 @@ func checkSendable(name packet.FormatName) error {
 		return invalid("%s: connector queues are not supported", name)
 	case name.Kind == packet.FormatDistributionList:
 		return invalid("%s: a distribution list needs a directory, and none is set up", name)
-	case name.Kind == packet.FormatDirect && name.Protocol != packet.ProtocolTCP && name.Protocol != packet.ProtocolOS:
-		return invalid("%s: only the protocols TCP and OS are supported", name)
+	case name.Kind == packet.FormatDirect && name.Protocol == packet.ProtocolIPX:
+		return invalid("%s: only the protocols TCP, OS, HTTP and HTTPS are supported", name)
 	case name.Kind == packet.FormatMachine || name.Path.Kind == packet.PathSystem || name.Path.Subqueue != "":
 		return invalid("%s: journals, subqueues and system queues cannot be sent to", name)
 	case fold(name.Path.Name) == orderQueue || name.Kind == packet.FormatPrivate && name.Number == orderQueueNumber:
@@ -138,7 +138,9 @@ func (e *Engine) mountOutgoing(now time.Time, b *box) error {
 	}
 	way := route{name: name, reply: b.Reply, via: b.Via}
 	key := peerKey{manager: b.Via, reply: b.Reply}
-	if b.Via.IsZero() {
+	if key.http = name.Protocol.IsHTTP(); key.http {
+		key.host = name.Key()
+	} else if b.Via.IsZero() {
 		key.host = hostKey(name.Host)
 	}
 	b.out = &outgoing{route: way, peer: e.peer(key), lastUsed: now, lastRefusal: e.store.LastID()}

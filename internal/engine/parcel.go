@@ -7,6 +7,7 @@ import (
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/security"
+	"github.com/msmq/msmq/srmp"
 )
 
 // parcel is a message in hand: its wire bytes, their decoding, and its note.
@@ -18,13 +19,15 @@ type parcel struct {
 	// Only on the way into a queue:
 	verdict *security.Verdict // of a signed or encrypted message from another host
 	sponsor *parcel           // of an acknowledgment made here: the message that it is about
+	posted  bool              // it came over SRMP, whose answer tells its sender of a refusal
+	refusal packet.Class      // what its sender is told, once it is refused
 }
 
 func (m *parcel) local() bool { return !m.origin.IsValid() }
 
-// wantsFinalAck is the condition of MS-MQQB 3.1.7.2.2.
+// wantsFinalAck is the condition of MS-MQQB 3.1.7.2.2, or of MC-MQSRM 3.1.7.3.3.
 func (m *parcel) wantsFinalAck() bool {
-	return m.HasTransaction && (m.Transaction.FinalAck || m.User.Journal || m.User.DeadLetter)
+	return m.HasTransaction && (m.User.DeadLetter || (m.Transaction.FinalAck || m.User.Journal) && !srmp.Carries(m.UserMessage))
 }
 
 // entry returns the message's index entry for a local queue.

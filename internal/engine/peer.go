@@ -39,6 +39,7 @@ type peerKey struct {
 	host    string
 	manager wire.GUID
 	reply   bool
+	http    bool // host is then a whole format name, so that a queue that fails holds up no other
 }
 
 // peer is all that goes out on one session.
@@ -172,7 +173,7 @@ func (e *Engine) Dials(now time.Time) (links []*Link) {
 			e.unlinked = append(e.unlinked, p)
 		default:
 			l := e.NewLink()
-			l.dialed, l.Target = p, Target{Host: p.key.host, Reply: p.key.reply}
+			l.dialed, l.Target = p, Target{Host: p.key.host, Reply: p.key.reply, HTTP: p.key.http}
 			if s, known := e.senders[p.key.manager]; known && p.key.host == "" {
 				l.Target.Host, l.expect = s.address().String(), s.Via
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
+	"github.com/msmq/msmq/srmp"
 	"github.com/msmq/msmq/wire"
 )
 
@@ -50,10 +51,11 @@ func (e *Engine) newReply(now time.Time, to *parcel, class packet.Class) packet.
 
 // acknowledge sends an administration acknowledgment, if the message asks for it (MS-MQQB 3.1.7.15).
 func (e *Engine) acknowledge(now time.Time, m *parcel, class packet.Class) {
-	if m.Properties.Acks&ackFlag(class) == 0 || hidden(class) && !e.config.InsecureNacks {
+	if m.Properties.Acks&ackFlag(class) == 0 || hidden(class) && !e.config.InsecureNacks && !m.local() {
 		return
 	}
 	header := m.User
+	header.AdminQueue = srmp.AdminQueue(m.UserMessage, class)
 	if header.QueueManagerAddress.IsZero() {
 		header.QueueManagerAddress = e.id
 	}
@@ -164,10 +166,15 @@ func (e *Engine) roomForFinalAcks(picks ...[]pick) error {
 func (e *Engine) finalAck(now time.Time, about *parcel, class packet.Class) {
 	source := about.User.SourceQueueManager
 	to := orderQueueOf(source)
-	made := packet.TxAck{
+	ack := packet.TxAck{
 		Class: class, MessageID: about.ID(), TxSequenceID: about.Transaction.TxSequenceID,
 		TxSequenceNumber: about.Transaction.TxSequenceNumber, PreviousTxSequenceNumber: about.Transaction.PreviousTxSequenceNumber,
-	}.Message(to)
+	}
+	if url := srmp.ReceiptsOf(about.UserMessage).Stream; url != "" {
+		e.queueStreamReceipt(now, about, url, ack)
+		return
+	}
+	made := ack.Message(to)
 	e.stamp(now, &made, e.nextOrdinal())
 	m, err := e.pack(now, &made)
 	defer e.unload(m)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -80,6 +81,9 @@ func (e *Engine) resendUnordered(now time.Time) {
 			b.out.sequence.waiting = time.Time{}
 		case !waiting.IsZero() && passed(now, waiting, resendAfter):
 			b.out.lastError = "no OrderAck came in 30 s: the peer may be unable to reach this host's port 1801"
+			if b.out.peer.key.http {
+				b.out.lastError = cmp.Or(b.out.peer.lastError, noStreamReceipt)
+			}
 			e.Warn(now, "sending transactional messages again", "queue", b.Name, "cause", b.out.lastError)
 			b.out.rewindSequence()
 			e.offer(b)
@@ -194,7 +198,8 @@ func (e *Engine) onFinalAck(now time.Time, ack packet.TxAck) error {
 		return queue.ErrDiskFull
 	}
 	e.offer(b)
-	return e.removeAs(now, b, found.lane, found.Entry, ack.Class, false)
+	// SRMP has no receipt for a failure to arrive, so the admin queue hears of that from us.
+	return e.removeAs(now, b, found.lane, found.Entry, ack.Class, b.out.peer.key.http && ackFlag(ack.Class) == packet.NackArrival)
 }
 
 func findKey(l *store.List, key uint64) (store.Entry, bool) {

@@ -17,7 +17,9 @@ const (
 )
 
 // Fill implements session.Endpoint.
-func (l *Link) Fill(now time.Time, out *session.Outbox) {
+func (l *Link) Fill(now time.Time, out *session.Outbox) { l.fill(now, out) }
+
+func (l *Link) fill(now time.Time, out outbox) {
 	l.mayFill.Store(false)
 	for i := 0; i < len(l.peers); i++ { // a report message may add a peer
 		p := l.peers[i]
@@ -37,7 +39,7 @@ func (l *Link) Fill(now time.Time, out *session.Outbox) {
 }
 
 // takeTurn sends some of a queue's messages, highest priority first, and reports whether it may have more.
-func (l *Link) takeTurn(now time.Time, b *box, out *session.Outbox) bool {
+func (l *Link) takeTurn(now time.Time, b *box, out outbox) bool {
 	if b.Paused || b.out.released >= maxUnsyncedReleases {
 		return false
 	}
@@ -83,9 +85,9 @@ func (l *Link) takeTurn(now time.Time, b *box, out *session.Outbox) bool {
 	return false
 }
 
-func (l *Link) send(now time.Time, b *box, lane int, entry store.Entry, out *session.Outbox) error {
+func (l *Link) send(now time.Time, b *box, lane int, entry store.Entry, out outbox) error {
 	e, o := l.engine, b.out
-	firstTime := entry.ID > o.everSent[lane]
+	firstTime := entry.ID > o.everSent[lane] && !l.Target.HTTP // a post has not left until Leaving
 	var raw []byte
 	if traced := firstTime && entry.Flags&flagTraced != 0; traced || o.name.Kind != packet.FormatDirect {
 		m, err := e.load(entry)
@@ -112,7 +114,9 @@ func (l *Link) send(now time.Time, b *box, lane int, entry store.Entry, out *ses
 	if lane == laneUnordered {
 		packet.SetPrevious(raw, o.sequence.bridge(now, entry.Key))
 	}
-	o.everSent[lane] = max(o.everSent[lane], entry.ID)
+	if firstTime {
+		o.everSent[lane] = entry.ID
+	}
 	l.sent++
 	return nil
 }
@@ -136,7 +140,7 @@ func (l *Link) orderQueue(p *peer) packet.FormatName {
 	return orderQueueOf(p.key.manager)
 }
 
-func (l *Link) sendOrderAcks(now time.Time, p *peer, out *session.Outbox) {
+func (l *Link) sendOrderAcks(now time.Time, p *peer, out outbox) {
 	p.orderAcks = slices.DeleteFunc(p.orderAcks, func(s *incomingSequence) bool {
 		owed := s.owed
 		if out.Room() == 0 || p.finalAcks != nil && p.finalAcks.unsentUpTo(owed.afterRefusal) {

@@ -120,6 +120,8 @@ func (c watched) cause() string {
 		return c.outcome.String() + ": " + c.outcome.Explain()
 	case c.box.Paused:
 		return "its outgoing queue is paused"
+	case p.key.http:
+		return c.box.postCause(c.lane)
 	case p.connected() && c.lane == laneUnordered:
 		return "the session is open, but no OrderAck came: the peer may be unable to reach this host's port 1801"
 	case p.connected():
