@@ -141,7 +141,7 @@ func TestTheStalestPacketGivesWayAtTheMemoryLimit(t *testing.T) {
 	m.Properties.MessageBody = make([]byte, 4<<20-1000)
 	raw := script.Encode(m)
 	var shops []*script.Peer
-	for range 11 {
+	for range 9 {
 		shop, _ := w.Session()
 		shop.Write(raw[:len(raw)-8])
 		shops = append(shops, shop)
@@ -150,7 +150,7 @@ func TestTheStalestPacketGivesWayAtTheMemoryLimit(t *testing.T) {
 		shop.Write(raw[len(raw)-8:])
 	}
 	shops[0].Send(w.Order())
-	require.Equal(t, slices.Concat([]string{"memory_limit"}, slices.Repeat([]string{"order 1"}, 10), []string{"order 2"}), outline(w))
+	require.Equal(t, slices.Concat([]string{"memory_limit"}, slices.Repeat([]string{"order 1"}, 8), []string{"order 2"}), outline(w))
 }
 
 func TestNotesReachEveryOutput(t *testing.T) {

@@ -24,7 +24,7 @@ const (
 	signatureStart, signatureEnd = 4, 8
 
 	// maxBuffered bounds the incomplete packets of all connections. Past it the stalest is given up, as a gap.
-	maxBuffered = 40 << 20
+	maxBuffered = 32 << 20
 	// spareBuffer is the size up to which an empty buffer is kept for the next packet.
 	spareBuffer = 128 << 10
 	maxMarks    = 4096

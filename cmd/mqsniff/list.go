@@ -14,7 +14,7 @@ import (
 )
 
 // listingMemory is above all that decoding holds on to, and makes the collector keep garbage from doubling it.
-const listingMemory = 80 << 20
+const listingMemory = 72 << 20
 
 func (a *app) listCommand() *cobra.Command {
 	var verbose, dump, tcp bool
