@@ -55,6 +55,7 @@ type server struct {
 	listen  netip.AddrPort
 	options qm.Options
 	web     webSettings
+	srmp    srmpListener
 	dir     string
 	manager *qm.Manager
 	host    *api.Host
@@ -72,10 +73,12 @@ func (s *server) run(ctx context.Context) (err error) {
 	}()
 	for _, step := range []func(context.Context) error{
 		s.checkSettings, // changes nothing
+		s.checkSRMP,
 		s.openManager,
 		s.createQueues,
 		s.openSocket,
 		s.openHTTP,
+		s.openSRMP,
 		s.openPing,
 		s.openSessions, // last
 	} {

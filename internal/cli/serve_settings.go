@@ -35,6 +35,8 @@ type serveSettings struct {
 	TLSKey       string
 	TLSElsewhere bool
 
+	SRMP srmpSettings
+
 	LogLevel  slog.Level
 	LogFormat string
 }
@@ -56,6 +58,7 @@ func (s *serveSettings) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "the PEM certificate `file` for --http")
 	flags.StringVar(&s.TLSKey, "tls-key", "", "the PEM key `file` for --http")
 	flags.BoolVar(&s.TLSElsewhere, "tls-elsewhere", false, "let --http listen beyond loopback without TLS, because a proxy in front has it")
+	s.SRMP.addFlags(cmd)
 	textVar(flags, &s.LogLevel, "log-level", "the least `level` to log: debug, info, warn or error (default info)")
 	flags.StringVar(&s.LogFormat, "log-format", "text", "text or json")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -94,17 +93,11 @@ func (t *target) remote() (*api.Client, error) {
 	if token == "" {
 		return nil, misuse("a server needs a token: set $MSMQ_TOKEN or --token-file; the first is in the file %q in its data directory", api.TokenFile)
 	}
-	var config tls.Config
-	if t.caFile != "" {
-		pem, err := os.ReadFile(t.caFile)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", t.caFile)
-		}
+	roots, err := loadAuthorities("the server's authority", t.caFile)
+	if err != nil {
+		return nil, err
 	}
-	return api.Remote(u.String(), token, &config), nil
+	return api.Remote(u.String(), token, &tls.Config{RootCAs: roots}), nil
 }
 
 // openManager is the one place where a command opens the store.
