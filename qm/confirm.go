@@ -55,12 +55,16 @@ func (m *Manager) Confirm(ctx context.Context, destination string, until Milesto
 	if err := m.CreateQueue(ctx, admin, queue.Options{Temporary: true, Label: "acknowledgments for a send that waits"}); err != nil {
 		return nil, err
 	}
+	copies, err := m.countQueues(ctx, destination)
+	if err != nil {
+		return nil, err
+	}
 	ids, err := m.Transfer(ctx, destination, messages...)
 	if err != nil {
 		return ids, err
 	}
 
-	t := newTally(destination, until, ids)
+	t := newTally(destination, copies, until, ids)
 	// After ctx has ended, the acknowledgments that are there still count.
 	for read, readCtx := (queue.Read{Max: 1024}), ctx; t.open > 0; {
 		lease, err := m.Receive(readCtx, admin, read)
@@ -92,17 +96,10 @@ type tally struct {
 	ids      []packet.MessageID
 }
 
-func newTally(destination string, until Milestone, ids []packet.MessageID) *tally {
+func newTally(destination string, copies int, until Milestone, ids []packet.MessageID) *tally {
 	t := &tally{
-		ConfirmError: ConfirmError{Destination: destination, Until: until}, copies: 1, ids: ids,
+		ConfirmError: ConfirmError{Destination: destination, Until: until}, copies: copies, ids: ids,
 		answered: make(map[packet.MessageID][]string, len(ids)), arrived: map[packet.MessageID]bool{},
-	}
-	if names, err := packet.ParseFormatNames(destination); err == nil {
-		distinct := map[string]bool{}
-		for _, name := range names {
-			distinct[name.Key()] = true
-		}
-		t.copies = len(distinct)
 	}
 	for _, id := range ids {
 		t.answered[id] = nil
@@ -198,10 +195,7 @@ func someOf(first packet.MessageID, n int) string {
 // the local address that faces its hosts, and Allow lists those hosts alone. Listen on that Address and Port.
 // For a destination on this host, it leaves the options alone. It sends no packet but for resolving names.
 func WayBack(ctx context.Context, destination string, options Options) (Options, error) {
-	names, err := packet.ParseFormatNames(destination)
-	if path, pathErr := packet.ParsePathName(destination); err != nil && pathErr == nil {
-		names = []packet.FormatName{{Kind: packet.FormatDirect, Host: path.Host}}
-	}
+	names := directNames(ctx, options.Directory, destination)
 	scout := &Manager{options: options}
 	scout.options.fillDefaults()
 	own := append(scout.options.engineConfig().Aliases, ".", "localhost", options.Host)

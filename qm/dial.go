@@ -38,7 +38,7 @@ func (m *Manager) dialLoop() {
 					m.closeLink(link, err)
 					return
 				}
-				m.runSession(m.network, conn, link, session.Initiator, session.Config{})
+				m.runSession(m.network, conn, link, session.Initiator, session.Config{Server: link.Target.Server})
 			})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/msmq/msmq/directory"
 	"github.com/msmq/msmq/internal/engine"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/wire"
@@ -53,7 +54,10 @@ type Options struct {
 	// Keys holds our keys, the certificates that we trust and the security settings. For Open the default
 	// is the folder "keys" in the data directory; else nil is no keys.
 	Keys *security.Folder
-	// Certificates supplies the keys and user certificates that Keys lacks. It may be nil.
+	// Directory finds other hosts' queues and distribution lists, and is where ours are published. For Open
+	// the default is the file directory.FileName in the data directory, while it exists; else nil is none.
+	Directory *directory.Directory
+	// Certificates supplies the keys and user certificates that Keys lacks. The default is Directory.
 	Certificates security.Directory
 	// RC2 lets old senders' bodies be decrypted, if the settings allow weak ciphers: see security/rc2.
 	RC2 security.BlockCipher
@@ -83,6 +87,9 @@ func (o *Options) fillDefaults() {
 	o.Window = cmp.Or(o.Window, 1024)
 	o.MaxSessions = cmp.Or(o.MaxSessions, 10_000)
 	o.MaxBuffered = cmp.Or(o.MaxBuffered, 256<<20)
+	if o.Certificates == nil && o.Directory != nil {
+		o.Certificates = o.Directory
+	}
 	if o.Allow == nil {
 		o.Allow = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	}

@@ -24,8 +24,10 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/msmq/msmq/directory"
 	"github.com/msmq/msmq/internal/engine"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/internal/vfs"
@@ -43,6 +45,9 @@ type Manager struct {
 	options Options
 	budget  *session.Budget
 	guard   *security.Guard
+
+	publishing sync.Mutex  // orders changes to the directory
+	published  atomic.Bool // the directory has all our queues
 
 	mu       sync.Mutex // guards the engine, its store and the fields below
 	engine   *engine.Engine
@@ -69,6 +74,7 @@ func Open(dir string, options Options) (*Manager, error) {
 		return nil, err
 	}
 	options.Keys = cmp.Or(options.Keys, security.NewFolder(filepath.Join(dir, security.FolderName)))
+	options.Directory = cmp.Or(options.Directory, directory.Changing(directory.NewFile(filepath.Join(dir, directory.FileName)).IfPresent))
 	return OpenMedium(medium, store.Options{}, options)
 }
 
@@ -97,6 +103,9 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 	if !options.Offline {
 		m.sessions.Go(m.dialLoop)
 	}
+	if !options.Offline && options.Directory != nil {
+		m.sessions.Go(m.directoryLoop)
+	}
 	if err := m.change(context.Background(), func(time.Time) error { return nil }); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -124,6 +133,9 @@ func (m *Manager) shutDown() error {
 	m.stopNetwork() // under the lock, so that no session starts during the wait
 	m.mu.Unlock()
 	m.sessions.Wait()
+	if err := m.options.Directory.Rest(); err != nil {
+		m.options.Logger.Warn("the directory's answers were not saved", "cause", err.Error())
+	}
 
 	m.mu.Lock()
 	m.stop(queue.ErrClosed)

@@ -10,12 +10,16 @@ import (
 
 // CreateQueue makes a local queue. If the name is taken, the error is queue.ErrExists.
 func (m *Manager) CreateQueue(ctx context.Context, name string, options queue.Options) error {
-	return m.change(ctx, func(now time.Time) error { return m.engine.CreateQueue(now, name, options) })
+	return m.announced(ctx, name, func() error {
+		return m.change(ctx, func(now time.Time) error { return m.engine.CreateQueue(now, name, options) })
+	})
 }
 
 // UpdateQueue replaces a queue's options. A system queue has only a Quota.
 func (m *Manager) UpdateQueue(ctx context.Context, name string, options queue.Options) error {
-	return m.change(ctx, func(now time.Time) error { return m.engine.UpdateQueue(now, name, options) })
+	return m.announced(ctx, name, func() error {
+		return m.change(ctx, func(now time.Time) error { return m.engine.UpdateQueue(now, name, options) })
+	})
 }
 
 // PurgeQueue removes the messages that are in a queue now, except leased ones, and counts them.
@@ -26,8 +30,10 @@ func (m *Manager) PurgeQueue(ctx context.Context, name string) (int, error) {
 
 // DeleteQueue removes a queue with its messages, journal and subqueues.
 func (m *Manager) DeleteQueue(ctx context.Context, name string) error {
-	_, err := m.purge(ctx, func() (*engine.Purge, error) { return m.engine.DeleteQueue(name) })
-	return err
+	return m.announced(ctx, name, func() error {
+		_, err := m.purge(ctx, func() (*engine.Purge, error) { return m.engine.DeleteQueue(name) })
+		return err
+	})
 }
 
 // PurgeOutgoing removes the messages that wait for a destination now, and counts them.

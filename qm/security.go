@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/msmq/msmq/internal/engine"
-	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
 )
@@ -31,11 +30,7 @@ func (m *Manager) protect(ctx context.Context, draft *engine.Draft) error {
 	if err != nil {
 		return err
 	}
-	return draft.Protect(ctx, m.guard, keys, func(name packet.FormatName) bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		return m.engine.IsLocal(name)
-	})
+	return draft.Protect(ctx, m.guard, keys, m.isLocal)
 }
 
 // inspect verifies and decrypts incoming messages in place, for any transport and outside the lock. It

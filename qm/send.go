@@ -50,7 +50,7 @@ type Submission struct {
 func (m *Manager) Submit(ctx context.Context, s Submission) ([]packet.MessageID, error) {
 	work := engine.Submission{Watch: s.Wait}
 	for _, send := range s.Sends {
-		draft, err := m.engine.Draft(send.Destination, send.Messages, send.Key)
+		draft, err := m.draft(ctx, send)
 		if err == nil {
 			err = m.protect(ctx, draft)
 		}

@@ -129,6 +129,7 @@ func (e *endpoint) Opened(_ time.Time, peer wire.GUID) error {
 }
 
 func (e *endpoint) Deliver(_ time.Time, batch []session.Message) (int, error) {
+	e.findReplyQueuesOf(e.network, batch)
 	verdicts, err := e.inspect(e.network, batch)
 	if err == nil {
 		err = e.awaitRoom(e.network)

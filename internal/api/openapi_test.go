@@ -98,9 +98,11 @@ func TestEachRouteAnswersAsDescribed(t *testing.T) {
 	f.do(201, "POST /v1/tokens", `{"name":"t"}`)
 	f.do(204, "DELETE /v1/tokens/t", "")
 	f.do(403, "POST /v1/handover", "")
+	f.do(200, "POST /v1/locate", "{}")
+	f.do(409, "POST /v1/publish", "") // its success needs an LDAP server, and is tested with one
 
 	for _, route := range routes {
-		if route.path != "/v1/attachments" && route.path != "/v1/handover" && route.path != "/v1/backup" { // the client's tests drive these
+		if route.path != "/v1/publish" && route.path != "/v1/attachments" && route.path != "/v1/handover" && route.path != "/v1/backup" { // the client's tests drive these
 			assert.True(t, f.called[route.method+" "+route.path], "%s %s has no test", route.method, route.path)
 		}
 	}

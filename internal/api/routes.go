@@ -65,6 +65,8 @@ var routes = []route{
 	{"GET", "/v1/sessions", monitor, nil, (*Server).listSessions},
 	{"GET", "/v1/stats", monitor, nil, (*Server).stats},
 	{"POST", "/v1/backup", manage, nil, (*Server).backup},
+	{"POST", "/v1/locate", look, nil, (*Server).locate},
+	{"POST", "/v1/publish", manage, []string{"prune"}, (*Server).publish},
 
 	{"GET", "/v1/grant", look, nil, (*Server).showGrant},
 	{"GET", "/v1/tokens", manage, nil, (*Server).listTokens},

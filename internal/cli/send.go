@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/msmq/msmq/body"
+	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/packet"
@@ -126,7 +127,7 @@ func (a *app) goOnline(ctx context.Context, s *sending, d *api.Directory) {
 		return
 	}
 	d.Online, d.Own = true, s.confirms()
-	online := qm.Options{Logger: a.commandLogger()}
+	online := qm.Options{Logger: a.commandLogger(), Directory: ldap.InFolder(d.Path)}
 	wayBack := sync.OnceValues(func() (qm.Options, error) { return qm.WayBack(ctx, s.destination, online) })
 	d.Open = func() (*qm.Manager, error) {
 		// An OrderAck may come on a session of its own, but mostly comes on ours.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/security/rc2"
@@ -103,6 +104,7 @@ func (t *target) remote() (*api.Client, error) {
 // openManager is the one place where a command opens the store.
 func (a *app) openManager(dir string, options qm.Options) (*qm.Manager, error) {
 	options.RC2 = rc2.New
+	options.Directory = cmp.Or(options.Directory, ldap.InFolder(dir))
 	return qm.Open(dir, options)
 }
 

@@ -50,6 +50,7 @@ type definition struct {
 	Parent   uint32        `json:"parent,omitempty"`
 	Options  queue.Options `json:"options,omitzero"`
 	Instance wire.GUID     `json:"instance,omitzero"`
+	Former   []wire.GUID   `json:"former,omitempty"` // instances from before a directory gave it another
 	Created  time.Time     `json:"created"`
 	Modified time.Time     `json:"modified"`
 

@@ -95,6 +95,9 @@ func (e *Engine) mount(now time.Time, d definition) (*box, error) {
 		e.byPath[pathKey(b.path())] = b
 		if d.Kind == kindPublic {
 			e.byInstance[d.Instance] = b
+			for _, id := range d.Former {
+				e.byInstance[id] = b
+			}
 		}
 		clear(e.destinations)
 	}
@@ -115,7 +118,9 @@ func (e *Engine) drop(b *box) {
 		delete(b.root.subs, fold(b.Name))
 	default:
 		delete(e.byPath, pathKey(b.path()))
-		delete(e.byInstance, b.Instance)
+		for _, id := range append(b.Former, b.Instance) {
+			delete(e.byInstance, id)
+		}
 		clear(e.destinations)
 		b.wake()
 	}

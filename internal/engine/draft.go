@@ -9,6 +9,7 @@ import (
 
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/wire"
 )
 
 // Draft is messages for one destination, checked and laid out as packets, but not yet numbered.
@@ -32,23 +33,28 @@ type copies struct {
 
 // Draft prepares messages for Submit, and keeps aliasing their bodies. It needs no lock.
 func (e *Engine) Draft(destination string, messages []message.Message, key string) (*Draft, error) {
-	names, err := e.destinationNames(destination)
+	return e.DraftResolved(destination, nil, messages, key)
+}
+
+// DraftResolved is Draft for what a directory made of the destination. Nil leaves that as it is.
+func (e *Engine) DraftResolved(destination string, resolved *Resolved, messages []message.Message, key string) (*Draft, error) {
+	r, err := e.complete(destination, resolved)
 	if err != nil {
 		return nil, err
 	}
 	d := &Draft{count: len(messages), key: key}
 	messages = d.noteProtection(messages)
-	for _, name := range names {
+	for _, name := range r.Queues {
 		c := copies{to: name, packets: make([]packet.UserMessage, len(messages))}
 		var queues packet.UserHeader
 		for i := range messages {
 			m, p := &messages[i], &c.packets[i]
 			if i == 0 || m.AdminQueue != messages[i-1].AdminQueue || m.ResponseQueue != messages[i-1].ResponseQueue {
-				if queues, err = e.address(d, name, m); err != nil {
+				if queues, err = e.address(d, name, r.Managers[name.GUID], m); err != nil {
 					return nil, err
 				}
 			}
-			if err := layOut(m, p, &queues, names); err != nil {
+			if err := layOut(m, p, &queues, r.Listed); err != nil {
 				if len(messages) > 1 {
 					return nil, invalid("message %d: %w", i+1, err)
 				}
@@ -70,12 +76,28 @@ func (e *Engine) Draft(destination string, messages []message.Message, key strin
 // maxDestinations bounds a multiple-element format name. Each copy lists them all.
 const maxDestinations = 1_000
 
-// destinationNames returns each queue of a destination once.
-func (e *Engine) destinationNames(destination string) ([]packet.FormatName, error) {
-	names, err := parseNames(destination)
-	if err != nil {
-		return nil, err
+// complete checks a destination's queues, and leaves Listed empty where a message needs no list.
+func (e *Engine) complete(destination string, resolved *Resolved) (r Resolved, err error) {
+	if resolved != nil {
+		r = *resolved
+	} else if r.Queues, err = parseNames(destination); err != nil {
+		return r, err
 	}
+	if r.Queues, err = e.distinct(r.Queues); err != nil {
+		return r, err
+	}
+	if slices.ContainsFunc(r.Listed, func(name packet.FormatName) bool { return name.Kind == packet.FormatDistributionList }) {
+		for i, name := range r.Listed {
+			r.Listed[i] = e.portable(name)
+		}
+	} else if r.Listed = r.Queues; len(r.Queues) == 1 {
+		r.Listed = nil
+	}
+	return r, nil
+}
+
+// distinct returns each queue of a destination once.
+func (e *Engine) distinct(names []packet.FormatName) ([]packet.FormatName, error) {
 	if len(names) > maxDestinations {
 		return nil, invalid("the destination names %d queues, and the limit is %d", len(names), maxDestinations)
 	}
@@ -101,8 +123,8 @@ func (e *Engine) destinationNames(destination string) ([]packet.FormatName, erro
 }
 
 // address returns a header with a message's three queues.
-func (e *Engine) address(d *Draft, to packet.FormatName, m *message.Message) (packet.UserHeader, error) {
-	h := packet.UserHeader{SourceQueueManager: e.id}
+func (e *Engine) address(d *Draft, to packet.FormatName, manager wire.GUID, m *message.Message) (packet.UserHeader, error) {
+	h := packet.UserHeader{SourceQueueManager: e.id, QueueManagerAddress: manager}
 	if err := h.SetDestination(to); err != nil {
 		return h, invalid("destination: %w", err)
 	}
@@ -148,7 +170,7 @@ func layOut(m *message.Message, p *packet.UserMessage, queues *packet.UserHeader
 	u := &p.User
 	u.SourceQueueManager, u.QueueManagerAddress = queues.SourceQueueManager, queues.QueueManagerAddress
 	u.DestinationQueue, u.AdminQueue, u.ResponseQueue = queues.DestinationQueue, queues.AdminQueue, queues.ResponseQueue
-	if len(all) > 1 {
+	if len(all) > 0 {
 		if err := p.SetDestinations(all); err != nil {
 			return err
 		}

@@ -28,6 +28,7 @@ const (
 	prefixSequence = "s"
 	prefixSender   = "w"
 	prefixSendKey  = "k"
+	prefixPlace    = "p"
 )
 
 // Config is what an Engine needs to know about its host.
@@ -60,6 +61,7 @@ type Engine struct {
 	sequences incomingSequences
 	senders   senders
 	sendKeys  sendKeys
+	places    map[wire.GUID]datedPlace
 	network
 
 	bytes   int64
@@ -84,7 +86,7 @@ func Open(now time.Time, s *store.Store, config Config) (*Engine, error) {
 		return nil, fmt.Errorf("the host name %q cannot stand in a format name: %w", config.Host, err)
 	}
 	for _, load := range []func(time.Time) error{
-		e.loadCounters, e.loadSenders, e.loadCatalog, e.loadHistory, e.loadSequences, e.loadSendKeys,
+		e.loadCounters, e.loadSenders, e.loadPlaces, e.loadCatalog, e.loadHistory, e.loadSequences, e.loadSendKeys,
 		e.startOver, e.deleteTemporaryQueues,
 	} {
 		if err := load(now); err != nil {
@@ -150,6 +152,7 @@ func (e *Engine) Tick(now time.Time) (more bool) {
 		e.history.forget(e.store, unix(now))
 		e.forgetSequences(unix(now))
 		e.forgetSenders(unix(now))
+		e.forgetOldPlaces(unix(now))
 		e.sendKeys.trim(unix(now))
 	}
 	return e.store.Maintain(e.idle && !e.active) || more

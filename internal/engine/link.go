@@ -22,6 +22,8 @@ type Target struct {
 	Host  string // a name or an address
 	Reply bool   // an incoming message asked for it, so the address must be an allowed one
 	HTTP  bool   // the link posts for one outgoing queue, whose name Host is: see NextPost
+
+	Server wire.GUID // for the handshake, if a directory named the queue manager
 }
 
 // Link is the engine's end of one session. It is a session.Endpoint.

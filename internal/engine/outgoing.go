@@ -53,21 +53,21 @@ type outgoing struct {
 // routeSend returns the way of a local program's message to another host.
 func (e *Engine) routeSend(name packet.FormatName) (route, error) {
 	way := route{name: name}
-	switch name.Kind {
-	case packet.FormatDirect:
-	case packet.FormatPrivate:
-		if _, known := e.senders[name.GUID]; !known {
+	switch _, known := e.Recall(name); {
+	case name.Kind == packet.FormatDirect:
+	case name.Kind == packet.FormatPrivate:
+		if !known {
 			return way, fmt.Errorf("%w: the address of queue manager %s is unknown; use a DIRECT= name", queue.ErrNotFound, name.GUID)
 		}
 		way.via = name.GUID
-	default:
-		return way, fmt.Errorf("%w: %s is not on this host, and no directory is set up; use a DIRECT= name", queue.ErrNotFound, name)
+	case !known:
+		return way, fmt.Errorf("%w: %s is not on this host, and no directory has placed it; use a DIRECT= name", queue.ErrNotFound, name)
 	}
 	return way, e.roomForRoute(way)
 }
 
-// routeReply returns the way of an acknowledgment or report. With no directory to ask, a queue that is
-// named by GUID is taken to be on the host that the message came from.
+// routeReply returns the way of an acknowledgment or report. A queue that is named by GUID is taken to be
+// on the host that the message came from, unless a directory has placed it: see peerFor.
 func (e *Engine) routeReply(now time.Time, cause *parcel, name packet.FormatName) (route, error) {
 	if err := checkSendable(name); err != nil {
 		return route{}, err
@@ -94,7 +94,7 @@ func checkSendable(name packet.FormatName) error {
 	case name.Kind == packet.FormatConnector:
 		return invalid("%s: connector queues are not supported", name)
 	case name.Kind == packet.FormatDistributionList:
-		return invalid("%s: a distribution list needs a directory, and none is set up", name)
+		return invalid("%s: a distribution list can only be a message's destination, and needs a directory", name)
 	case name.Kind == packet.FormatDirect && name.Protocol == packet.ProtocolIPX:
 		return invalid("%s: only the protocols TCP, OS, HTTP and HTTPS are supported", name)
 	case name.Kind == packet.FormatMachine || name.Path.Kind == packet.PathSystem || name.Path.Subqueue != "":
@@ -137,13 +137,7 @@ func (e *Engine) mountOutgoing(now time.Time, b *box) error {
 		return err
 	}
 	way := route{name: name, reply: b.Reply, via: b.Via}
-	key := peerKey{manager: b.Via, reply: b.Reply}
-	if key.http = name.Protocol.IsHTTP(); key.http {
-		key.host = name.Key()
-	} else if b.Via.IsZero() {
-		key.host = hostKey(name.Host)
-	}
-	b.out = &outgoing{route: way, peer: e.peer(key), lastUsed: now, lastRefusal: e.store.LastID()}
+	b.out = &outgoing{route: way, peer: e.peer(e.peerFor(way)), lastUsed: now, lastRefusal: e.store.LastID()}
 	b.out.peer.boxes = append(b.out.peer.boxes, b)
 	if name.Key() == orderQueueOf(b.Via).Key() {
 		b.out.peer.finalAcks = b

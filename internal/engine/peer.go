@@ -37,6 +37,7 @@ func (n *network) init() {
 // peerKey names a host, or a queue manager whose address we learned from its messages.
 type peerKey struct {
 	host    string
+	server  wire.GUID // who a directory says is at the host
 	manager wire.GUID
 	reply   bool
 	http    bool // host is then a whole format name, so that a queue that fails holds up no other
@@ -174,6 +175,7 @@ func (e *Engine) Dials(now time.Time) (links []*Link) {
 		default:
 			l := e.NewLink()
 			l.dialed, l.Target = p, Target{Host: p.key.host, Reply: p.key.reply, HTTP: p.key.http}
+			l.Target.Server, l.expect = p.key.server, p.key.server
 			if s, known := e.senders[p.key.manager]; known && p.key.host == "" {
 				l.Target.Host, l.expect = s.address().String(), s.Via
 			}

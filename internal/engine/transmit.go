@@ -127,8 +127,8 @@ func (l *Link) readdress(now time.Time, b *box, m *packet.UserMessage) (*parcel,
 	switch p := b.out.peer; {
 	case b == p.finalAcks:
 		_ = m.User.SetDestination(l.orderQueue(p)) // an order queue's name always fits
-	case b.out.name.Kind == packet.FormatPublic && m.User.QueueManagerAddress.IsZero():
-		m.User.QueueManagerAddress = l.remote
+	case b.out.name.Kind == packet.FormatPublic && m.User.QueueManagerAddress != l.remote:
+		setManager(&m.User, l.remote)
 	}
 	return l.engine.pack(now, m)
 }
