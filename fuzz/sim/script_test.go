@@ -114,3 +114,13 @@ func TestTwoSpellingsOfAnAddressShareASequence(t *testing.T) {
 		to.purge(transactionalQueue, ";journal")
 	})
 }
+
+func TestAWindowOfExpiredMessagesHoldsUpNoOther(t *testing.T) {
+	play(t, func(w *world, from, to *node) {
+		to.window = 1
+		from.submit([]order{{[]place{{to, plainQueue}}, []message.Message{{TimeToReachQueue: time.Second}, {}}}}, nil, false)
+		from.sync()
+		w.now = w.now.Add(3 * time.Second)
+		from.withoutFlushing()
+	})
+}

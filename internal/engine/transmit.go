@@ -49,10 +49,10 @@ func (l *Link) takeTurn(now time.Time, b *box, out outbox) bool {
 			continue
 		}
 		// Sending may put report messages in the store, so the entries are picked first.
-		entries := e.scratch.entries[:0]
+		entries, most := e.scratch.entries[:0], min(left, out.Room())
 		oldest, _ := first(list)
 		for entry := range list.From(o.sent[lane] + 1) {
-			if len(entries) == min(left, out.Room()) || entry.ID > e.store.SyncedID() ||
+			if len(entries) == most || entry.ID > e.store.SyncedID() ||
 				lane == laneUnordered && !sameSequence(entry.Key, oldest.Key) {
 				break
 			}
@@ -78,7 +78,7 @@ func (l *Link) takeTurn(now time.Time, b *box, out outbox) bool {
 			o.sent[lane] = entry.ID
 			left--
 		}
-		if left == 0 || out.Room() == 0 {
+		if len(entries) == most || out.Room() == 0 { // expired ones were picked, but took no room
 			return true
 		}
 	}
