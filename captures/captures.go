@@ -27,7 +27,7 @@ type Scenario struct {
 }
 
 // All returns the scenarios.
-func All() []Scenario { return slices.Concat(features, oddities, failures) }
+func All() []Scenario { return slices.Concat(features, oddities, failures, overHTTP) }
 
 // Bytes returns the scenario's file.
 func (s Scenario) Bytes() []byte {

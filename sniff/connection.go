@@ -19,10 +19,12 @@ type protocol struct {
 	// starts is given the first bytes captured from one side: recognitionBytes or more, unless the stream breaks off.
 	starts func(first []byte) bool
 	open   func(c *connection, from stream.Side) reader
+	// sharesPort says that other connections to its server need not carry MSMQ.
+	sharesPort bool
 }
 
 // protocols are tried in order on each connection.
-var protocols = []protocol{binaryProtocol}
+var protocols = []protocol{binaryProtocol, srmpProtocol}
 
 const (
 	recognitionBytes = 16
@@ -37,6 +39,7 @@ type connection struct {
 	first   [2][]byte
 	// known is set once the connection is taken for MSMQ. Until then it gives no gaps or events.
 	known, foreign bool
+	exchanges      exchanges
 }
 
 func (d *decoder) open(conn *stream.Conn) stream.Handler {
@@ -64,7 +67,7 @@ func (c *connection) choose(from stream.Side, at capture.Stamp) bool {
 	chosen, found := binaryProtocol, false
 	for _, p := range protocols {
 		if found = p.starts(first[from]); found {
-			chosen = p
+			chosen, c.known = p, c.known || p.sharesPort
 			c.recognized()
 			break
 		}
@@ -87,8 +90,9 @@ func (c *connection) choose(from stream.Side, at capture.Stamp) bool {
 
 // Data implements stream.Handler.
 func (c *connection) Data(from stream.Side, b []byte, at capture.Stamp) {
-	if r := c.readers[from]; r != nil {
-		r.data(b, at)
+	if c.readers[from] != nil {
+		c.joinSRMP(from, b, at)
+		c.readers[from].data(b, at)
 	} else if c.first[from] = append(c.first[from], b...); len(c.first[from]) >= recognitionBytes {
 		c.choose(from, at)
 	}
@@ -140,14 +144,19 @@ func (c *connection) emitPacket(from stream.Side, raw []byte, at capture.Stamp) 
 	case packet.KindSessionAck:
 		r.Type = SessionAck
 	case packet.KindUserMessage:
-		if ack, ok := c.packet.Message.TxAck(); ok {
-			r.Type, r.TxAck = FinalAck, ack
-			if ack.Class == packet.ClassOrderAck {
-				r.Type = OrderAck
-			}
-		}
+		r.markTxAck()
 	}
 	c.emit()
+}
+
+// markTxAck gives a user message that is an OrderAck or FinalAck its type.
+func (r *Record) markTxAck() {
+	if ack, ok := r.Packet.Message.TxAck(); ok {
+		r.Type, r.TxAck = FinalAck, ack
+		if ack.Class == packet.ClassOrderAck {
+			r.Type = OrderAck
+		}
+	}
 }
 
 func (c *connection) emitMalformed(from stream.Side, raw []byte, err error, at capture.Stamp) {

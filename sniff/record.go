@@ -28,6 +28,7 @@ const (
 	UserMessage Type = "user_message"
 	OrderAck    Type = "order_ack"
 	FinalAck    Type = "final_ack"
+	HTTPAnswer  Type = "http_answer"
 	Gap         Type = "gap"
 	Malformed   Type = "malformed"
 	// TCP is an event on a connection that carries MSMQ or is meant to.
@@ -53,6 +54,8 @@ type Record struct {
 	Event  stream.Event
 	Gap    GapInfo
 	Err    error // why the packet is malformed
+	// HTTP is set for SRMP. Raw is then the HTTP request, or the head of the answer.
+	HTTP *Exchange
 
 	// Notes are what annotators have added.
 	Notes []Note

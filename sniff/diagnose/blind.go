@@ -29,6 +29,7 @@ func (d *Doctor) noteBlindSpot(r *sniff.Record, s *track.Session) {
 	switch {
 	case r.Type == sniff.Gap, r.Type == sniff.Malformed:
 		entry(d.blind, r.Dst.Addr()).add(r.Frame)
+	case r.HTTP != nil && s.FromStart(r.From):
 	case r.Packet != nil && s.Packets == 1 && r.Type != sniff.Establish: // The start of the connection is missing.
 		entry(d.blind, s.Client().Addr()).add(s.First.Frame - 1)
 		entry(d.blind, s.Server().Addr()).add(s.First.Frame - 1)

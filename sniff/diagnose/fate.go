@@ -50,8 +50,8 @@ func (d *Doctor) done(m *track.Message) {
 func (d *Doctor) refusal(m *track.Message, refusal track.Step) {
 	queue := cmp.Or(m.Queue, m.Dst.Addr().String())
 	evidence := frames(m.Steps[0].Stamp, refusal.Stamp)
-	d.report(MessageRefused, Certain, queue+" "+refusal.Class.String(), evidence,
-		"Message %s to %s got %s: %s.", m.ID, queue, refusal.Class, refusal.Class.Explain())
+	name, meaning := refusal.Reason()
+	d.report(MessageRefused, Certain, queue+" "+name, evidence, "Message %s to %s got %s: %s.", m.ID, queue, name, meaning)
 	if code, ok := causes[refusal.Class]; ok {
 		d.report(code, Certain, queue, evidence, "For %s, the answer was %s.", queue, refusal.Class)
 	}

@@ -47,7 +47,7 @@ func (d *Doctor) notePause(r *sniff.Record, s *track.Session) {
 	if r.Event == stream.Retransmit && r.From == w.waker && w.woke.Frame != 0 {
 		w.retransmits.add(r.Stamp)
 	}
-	if r.Packet == nil {
+	if r.Packet == nil && r.HTTP == nil {
 		return
 	}
 	if idle := r.Time.Sub(w.packet.Time); idle >= idleTime && w.packet.Frame != 0 {

@@ -67,6 +67,10 @@ func (j *JSON) appendParticulars(dst []byte, r *sniff.Record) []byte {
 			p.WindowSize, p.AckTimeout, p.RecoverableAckTimeout, p.Refused)
 	case sniff.Ping:
 		dst = fmt.Appendf(dst, `,"request":%t,"qm_id":"%s","cookie":%d,"refused":%t`, r.IsPingRequest(), r.Ping.QMGUID, r.Ping.Cookie, r.Ping.Refused)
+	case sniff.HTTPAnswer:
+		if dst = appendField(dst, "status", r.HTTP.Status); r.HTTP.Class.Negative() {
+			dst = appendField(dst, "class", r.HTTP.Class)
+		}
 	case sniff.Gap:
 		dst = fmt.Appendf(dst, `,"cause":"%s","bytes":%d`, r.Gap.Cause, r.Gap.Bytes)
 	case sniff.Malformed:

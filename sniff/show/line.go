@@ -74,6 +74,10 @@ func (t *Text) AppendSummary(dst []byte, r *sniff.Record) []byte {
 			role = "request"
 		}
 		dst = fmt.Appendf(appendRefused(dst, r.Ping.Refused), "%s from %s, cookie %d", role, r.Ping.QMGUID, r.Ping.Cookie)
+	case sniff.HTTPAnswer:
+		if dst = strconv.AppendInt(dst, int64(r.HTTP.Status), 10); r.HTTP.Class.Negative() {
+			dst = fmt.Appendf(dst, ", %s", r.HTTP.Class)
+		}
 	case sniff.Gap:
 		dst = append(append(dst, "- "...), r.Gap.String()...)
 	case sniff.Malformed:

@@ -4,6 +4,7 @@ package show
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"strconv"
 	"time"
@@ -59,7 +60,9 @@ func ToneOf(r *sniff.Record) Tone {
 		return Warn
 	case r.Type == sniff.UserMessage:
 		return Message
-	case r.Type == sniff.SessionAck, r.Type == sniff.OrderAck, r.Type == sniff.FinalAck:
+	case r.Type == sniff.HTTPAnswer && r.HTTP.Status != http.StatusOK:
+		return Bad
+	case r.Type == sniff.HTTPAnswer, r.Type == sniff.SessionAck, r.Type == sniff.OrderAck, r.Type == sniff.FinalAck:
 		return Good
 	}
 	return Plain

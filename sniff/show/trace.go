@@ -15,7 +15,8 @@ func Fate(m *track.Message) (string, Tone) {
 	fate := m.Fate()
 	switch {
 	case fate.Kind == track.Refused:
-		return "refused: " + fate.Class.String(), Bad
+		name, _ := fate.Reason()
+		return "refused: " + name, Bad
 	case m.Awaits() != "":
 		return fate.Kind.String() + ", no " + m.Awaits(), Warn
 	case m.Unobserved:
@@ -56,7 +57,8 @@ func AppendTrace(dst []byte, m *track.Message, color Color) []byte {
 		case step.Kind == track.Sent:
 			dst = fmt.Appendf(dst, ", %s > %s", m.Src, m.Dst)
 		case step.Kind == track.Refused:
-			dst = fmt.Appendf(dst, ": %s", step.Class.Explain())
+			_, meaning := step.Reason()
+			dst = fmt.Appendf(dst, ": %s", meaning)
 		case step.Inferred:
 			dst = append(dst, " (inferred: the capture lacks part of the session)"...)
 		}

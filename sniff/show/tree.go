@@ -20,11 +20,13 @@ type tree struct {
 	depth int
 	// base is added to offsets, and bodyAt is where the message body was found.
 	base, bodyAt int
+	// converted says that the bytes are not those of the capture, so that offsets would mislead.
+	converted bool
 }
 
 func (t *tree) line(offset int, text string) {
 	margin := "      "
-	if offset >= 0 {
+	if offset >= 0 && !t.converted {
 		margin = t.color.Paint(Plain, fmt.Sprintf("%6d", t.base+offset))
 	}
 	t.out = fmt.Appendf(t.out, "%s  %*s%s\n", margin, 2*t.depth, "", text)
@@ -64,6 +66,8 @@ func (t *Text) appendTree(dst []byte, r *sniff.Record) []byte {
 	// A malformed packet shows up to the failing field, and its error is on the line above.
 	if r.Type == sniff.Ping {
 		_ = new(packet.Ping).Decode(r.Raw, tree)
+	} else if r.HTTP != nil {
+		tree.exchange(r)
 	} else if len(r.Raw) > 0 {
 		_ = new(packet.Packet).Decode(r.Raw, tree)
 	}
@@ -75,6 +79,20 @@ func (t *Text) appendTree(dst []byte, r *sniff.Record) []byte {
 		tree.content(sniff.ContentOf(r.Message()))
 	}
 	return tree.out
+}
+
+// exchange shows an HTTP head, and then an SRMP message as the binary headers that it maps to.
+func (t *tree) exchange(r *sniff.Record) {
+	t.converted = true
+	t.Enter("HTTP", -1)
+	for line := range strings.Lines(strings.TrimSpace(string(r.HTTP.Head))) {
+		t.line(-1, terminal.Escape(strings.TrimRight(line, "\r\n")))
+	}
+	t.depth--
+	if r.Packet != nil {
+		raw, _ := r.Packet.AppendBinary(nil) // decoding has validated it
+		_ = new(packet.Packet).Decode(raw, t)
+	}
 }
 
 func (t *tree) content(c sniff.Content) {

@@ -55,6 +55,7 @@ type Message struct {
 	Acks                   packet.AckFlags
 	BodySize               int
 	Src, Dst               netip.AddrPort
+	Posted                 bool // it went over SRMP
 	// Tx and Sequence are set for a transactional message.
 	Tx       packet.TransactionHeader
 	Sequence *Sequence
@@ -109,6 +110,8 @@ func (m *Message) Awaits() string {
 		return ""
 	case m.Delivery == message.Transactional && !m.Has(Ordered):
 		return "OrderAck"
+	case m.Posted && m.Fate().Kind == Sent:
+		return "answer 200"
 	case m.Delivery != message.Transactional && m.Fate().Kind == Sent:
 		return "SessionAck"
 	case m.Delivery == message.Recoverable && m.Fate().Kind == Acknowledged:

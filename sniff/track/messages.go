@@ -12,6 +12,7 @@ import (
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
+	"github.com/msmq/msmq/srmp"
 )
 
 const (
@@ -38,8 +39,9 @@ func (t *Tracker) sent(r *sniff.Record, s *Session) *Message {
 			ID: p.ID(), Queue: queue, Admin: t.name(p, &p.User.AdminQueue), Response: t.name(p, &p.User.ResponseQueue),
 			Label: p.Properties.Label.String(), Delivery: sniff.Delivery(p), Class: p.Properties.MessageClass, Acks: p.Properties.Acks,
 			BodySize: len(p.Properties.MessageBody), Src: r.Src, Dst: r.Dst, Steps: make([]Step, 0, 3), digest: digest,
+			Posted: r.HTTP != nil,
 		}
-		if other := t.find(m.ID, func(other *Message) bool { return other.Has(Sent) && other.Queue == queue }); other != nil {
+		if other := t.find(m.ID, func(other *Message) bool { return other.Has(Sent) && other.Queue == queue }); other != nil && m.ID != srmp.Anonymous {
 			first := other.Steps[0].Stamp
 			m.Reuses = &first
 		}

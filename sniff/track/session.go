@@ -38,6 +38,7 @@ type Session struct {
 	Selected bool
 
 	flows [2]flow
+	posts []post
 }
 
 // Close is how a session ended.
@@ -277,6 +278,7 @@ func (t *Tracker) end(s *Session, at capture.Stamp) {
 			}
 		}
 	}
+	t.endPosts(s)
 	s.flows = [2]flow{}
 	delete(t.sessions, s.Conn)
 }

@@ -90,12 +90,19 @@ func (t *Tracker) apply(r *sniff.Record, s *Session) {
 			sent.Message = t.sent(r, s)
 			t.adminAck(r, s)
 		}
-		t.count(s, sent, m.User.Recoverable || m.HasTransaction)
+		if r.HTTP != nil {
+			t.posted(s, r, sent)
+		} else {
+			t.count(s, sent, m.User.Recoverable || m.HasTransaction)
+		}
 		for _, h := range t.hooks {
 			if h.Sent != nil && sent.Message != nil {
 				h.Sent(r, s, sent.Message)
 			}
 		}
+	}
+	if r.Type == sniff.HTTPAnswer {
+		t.answered(s, r)
 	}
 	if header := r.SessionHeader(); header != nil {
 		t.acknowledge(s, r, header)

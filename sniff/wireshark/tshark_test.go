@@ -212,6 +212,9 @@ func packetsFromSniff(t *testing.T, file string) (packets []string, summary snif
 	require.NoError(t, err)
 	defer source.Close()
 	summary, err = sniff.Decode(t.Context(), source, sniff.Options{}, func(r *sniff.Record) error {
+		if r.HTTP != nil { // The dissector is for the binary protocol.
+			return nil
+		}
 		switch r.Type {
 		case sniff.TCP, sniff.Gap:
 			return nil
