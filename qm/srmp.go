@@ -86,7 +86,7 @@ func (m *Manager) postFailed(from netip.Addr, status int, cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if status == 0 {
-		m.engine.Warn(time.Now(), "SRMP connection failed", "cause", cause.Error())
+		m.engine.Warn(time.Now(), "SRMP connection failed", "from", from.String(), "cause", cause.Error())
 	} else {
 		m.engine.Warn(time.Now(), "SRMP request refused", "from", from.String(), "status", strconv.Itoa(status), "cause", cause.Error())
 	}

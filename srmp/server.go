@@ -1,15 +1,17 @@
 package srmp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"log"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,16 +27,13 @@ const (
 
 // Serve runs an HTTP/1.1 server with limits fit for SRMP until ctx ends, and then returns nil.
 func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
-	gate := &gate{Handler: h, open: map[net.Conn]*visit{}, counts: map[bool]int{}}
 	server := &http.Server{
-		Handler: gate, ConnContext: gate.admit, ConnState: gate.follow, ErrorLog: log.New(gate, "", 0),
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: ReadTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
-		Protocols: new(http.Protocols),
+		Handler: h, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: headerTimeout, ReadTimeout: ReadTimeout,
+		WriteTimeout: 2 * transferTime(MaxRequest), IdleTimeout: idleTimeout,
 	}
-	server.Protocols.SetHTTP1(true)
 	defer server.Close()
 	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(listener) }()
+	go func() { stopped <- server.Serve(&gate{Listener: listener, handler: h}) }()
 	select {
 	case err := <-stopped:
 		return err
@@ -46,64 +45,78 @@ func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-// gate counts a server's connections, and reports those that fail before they reach the Handler.
+// gate bounds a listener's connections.
 type gate struct {
-	*Handler
-	mu     sync.Mutex
-	open   map[net.Conn]*visit
-	counts map[bool]int // by visit.allowed
+	net.Listener
+	handler            *Handler
+	allowed, strangers atomic.Int64
 }
 
+func (g *gate) Accept() (net.Conn, error) {
+	for {
+		conn, err := g.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		v := &visit{Conn: conn, handler: g.handler, from: addressOf(conn.RemoteAddr().String()), count: &g.strangers}
+		limit := maxStrangers
+		if g.handler.Allows(v.from) {
+			v.count, limit = &g.allowed, cmp.Or(g.handler.MaxConnections, 10_000)
+		}
+		if v.count.Add(1) <= int64(limit) {
+			return v, nil
+		}
+		v.Close()
+		g.handler.fail(v.from, 0, fmt.Errorf("more than %d connections are open", limit))
+	}
+}
+
+// visit is a connection that reports the failures that never reach the Handler.
 type visit struct {
+	net.Conn
+	handler *Handler
 	from    netip.Addr
-	allowed bool
-	began   time.Time
-	served  atomic.Bool
+	count   *atomic.Int64
+
+	greeted, closed sync.Once
+	unanswered      atomic.Bool // bytes came since the last answer
+	timedOut        atomic.Bool // in the last read
 }
 
-type visitKey struct{}
-
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r.Context().Value(visitKey{}).(*visit).served.Store(true)
-	g.Handler.ServeHTTP(w, r)
+func (v *visit) Read(b []byte) (int, error) {
+	v.greeted.Do(v.shakeHands)
+	n, err := v.Conn.Read(b)
+	if v.timedOut.Store(err != nil && errors.Is(err, os.ErrDeadlineExceeded)); n > 0 {
+		v.unanswered.Store(true)
+	}
+	return n, err
 }
 
-func (g *gate) admit(ctx context.Context, conn net.Conn) context.Context {
-	v := &visit{from: addressOf(conn.RemoteAddr().String()), began: time.Now()}
-	limit := maxStrangers
-	if v.allowed = g.Allows(v.from); v.allowed {
-		limit = cmp.Or(g.MaxConnections, 10_000)
-	}
-	g.mu.Lock()
-	g.open[conn] = v
-	g.counts[v.allowed]++
-	excess := g.counts[v.allowed] > limit
-	g.mu.Unlock()
-	if excess {
-		conn.Close()
-		g.fail(v.from, 0, fmt.Errorf("%s: more than %d connections are open", v.from, limit))
-	}
-	return context.WithValue(ctx, visitKey{}, v)
-}
-
-func (g *gate) follow(conn net.Conn, state http.ConnState) {
-	if state != http.StateClosed {
-		return
-	}
-	g.mu.Lock()
-	v := g.open[conn]
-	delete(g.open, conn)
-	g.counts[v.allowed]--
-	g.mu.Unlock()
-	if !v.served.Load() && time.Since(v.began) >= headerTimeout {
-		g.fail(v.from, 0, fmt.Errorf("%s sent no whole request header in %v", v.from, headerTimeout))
+func (v *visit) shakeHands() {
+	if secure, ok := v.Conn.(*tls.Conn); ok {
+		if err := secure.HandshakeContext(context.Background()); err != nil && !errors.Is(err, io.EOF) {
+			v.handler.fail(v.from, 0, fmt.Errorf("the TLS handshake: %w", err))
+		}
 	}
 }
 
-// Write takes a line of the server's log, such as that of a failed TLS handshake.
-func (g *gate) Write(line []byte) (int, error) {
-	g.fail(netip.Addr{}, 0, errors.New(strings.TrimSpace(string(line))))
-	return len(line), nil
+// Write holds back the 400 with which net/http answers a header that its timeout cut in mid-line. The
+// sender would give up a good message.
+func (v *visit) Write(b []byte) (int, error) {
+	if v.timedOut.Load() && bytes.HasPrefix(b, []byte("HTTP/1.1 400")) {
+		return 0, errors.Join(os.ErrDeadlineExceeded, v.Close())
+	}
+	v.unanswered.Store(false)
+	return v.Conn.Write(b)
+}
+
+func (v *visit) Close() error {
+	v.closed.Do(func() {
+		if v.count.Add(-1); v.timedOut.Load() && v.unanswered.Load() {
+			v.handler.fail(v.from, 0, fmt.Errorf("no whole request header came in %v", headerTimeout))
+		}
+	})
+	return v.Conn.Close()
 }
 
 func (h *Handler) fail(from netip.Addr, status int, cause error) {
