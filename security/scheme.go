@@ -66,6 +66,9 @@ func AllVariants() []Variant {
 	return all
 }
 
+// ClearVariants returns the variants without SignCiphertext, which makes no difference to a clear body.
+func ClearVariants() []Variant { return AllVariants()[:SignCiphertext] }
+
 type hashKind struct {
 	name string
 	id   uint32

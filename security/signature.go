@@ -64,7 +64,11 @@ func fieldsAfterBody(m *packet.UserMessage, version Version, variant Variant) []
 			b = m.MultiQueue.Destination.AppendWire(b)
 		} else {
 			for address := range m.MultiQueue.Destination.All() {
-				text(wire.EncodeUTF16(string(address.AppendFormatName(nil))))
+				name := string(address.AppendFormatName(nil))
+				if address.DistributionList { // or a public queue could be passed off as a list, which stands for all
+					name = packet.FormatName{Kind: packet.FormatDistributionList, GUID: address.GUID}.String()
+				}
+				text(wire.EncodeUTF16(name))
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func signatureVerdict(came, opened *packet.UserMessage) string {
 	if err != nil {
 		return "unchecked: " + err.Error()
 	}
-	variants := security.AllVariants()[:security.SignCiphertext] // those without it
+	variants := security.ClearVariants()
 	scheme, err := security.Verify(opened, certificate.Key, variants...)
 	if err != nil && came.Sealed() && !opened.Sealed() {
 		opened = came
