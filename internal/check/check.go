@@ -7,11 +7,13 @@ package check
 import (
 	"cmp"
 	"context"
+	"crypto/rsa"
 	_ "embed"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +39,7 @@ type Config struct {
 	ReplyHost   string            // where the destination reaches this host; the default is From
 	Timeout     time.Duration     // for each wait
 	Full        bool              // run the trials too
+	ExchangeKey *rsa.PublicKey    // the destination's, for the trial that encrypts
 
 	// Server is the queue manager that runs on this host, if one does. It collects the acknowledgments when
 	// the port cannot be had.
@@ -63,7 +66,9 @@ type Server interface {
 func (c *Config) fillDefaults() {
 	c.Port, c.Timeout = cmp.Or(c.Port, packet.Port), cmp.Or(c.Timeout, DefaultTimeout)
 	if c.trials == nil {
-		c.trials = trials
+		if c.trials = trials; c.ExchangeKey != nil {
+			c.trials = append(slices.Clip(trials), ciphertextTrial)
+		}
 	}
 	if c.Progress == nil {
 		c.Progress = func(string) {}
@@ -145,6 +150,8 @@ type run struct {
 	first   [3]*probe        // by message.Delivery
 	fits    message.Delivery // what the queue takes: recoverable or transactional
 	drained int              // how many probes drain has waited for
+
+	signatures *signatures // once they have been tried
 
 	mu         sync.Mutex // guards what follows, and the links and probes
 	changed    chan struct{}

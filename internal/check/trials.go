@@ -19,7 +19,7 @@ type trial struct {
 	run           func(*run, context.Context) finding
 }
 
-var trials = []trial{
+var trials = append([]trial{
 	{"body-length", "The body has MessageSize bytes, and the next header starts after AllocationBodySize.", (*run).bodyLength},
 	{"soap-header", "The body section of a SoapHeader starts on a four-byte boundary.", (*run).soapHeader},
 	{"multi-queue", "A GUID in a list of queues starts on a four-byte boundary.", (*run).multiQueue},
@@ -27,7 +27,7 @@ var trials = []trial{
 	{"stored-read", "In the destination's stored flags, bit k means RecoverableMsgAckSeqNumber + k.", (*run).storedRead},
 	{"stored-sent", "Our stored flags, in order and from bit 0, release the destination's messages.", (*run).storedSent},
 	{"count-wrap", "Counts wrap at 65,536, and the message numbered 0 is reported as bit 1 of base 65,535.", (*run).countWrap},
-}
+}, signatureTrials...)
 
 type finding struct {
 	verdict Verdict

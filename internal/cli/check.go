@@ -93,6 +93,9 @@ func (a *app) check(ctx context.Context, config check.Config, prefix string, asJ
 	} else if a.target.remoteURL() != "" {
 		return err
 	}
+	if config.ExchangeKey, err = a.recipientKey(config.Destination.Host); err != nil && config.Full {
+		return err
+	}
 	result := checkResult{ReportFile: prefix + ".txt", CaptureFile: prefix + ".pcap"}
 	reportFile, err := createNew(result.ReportFile)
 	if err != nil {

@@ -46,6 +46,19 @@ func (a *app) keyFolder() (*security.Folder, error) {
 	return security.NewFolder(filepath.Join(dir, security.FolderName)), err
 }
 
+// recipientKey returns the exchange key that the data directory has for a host, if any. It makes no directory.
+func (a *app) recipientKey(host string) (*rsa.PublicKey, error) {
+	dir, noDirectory := a.target.directory()
+	if noDirectory != nil {
+		return nil, nil
+	}
+	ring, err := security.NewFolder(filepath.Join(dir, security.FolderName)).Keyring()
+	if err != nil {
+		return nil, err
+	}
+	return ring.Recipients[security.RecipientName(host)], nil
+}
+
 // onKeys makes a command's RunE of a function that needs the keys.
 func (a *app) onKeys(f func(folder *security.Folder, ring *security.Keyring, args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
