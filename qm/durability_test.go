@@ -1,6 +1,7 @@
 package qm_test
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"strconv"
@@ -114,8 +115,13 @@ func TestAFullDiskAcknowledgesNothingAndCanBeDrained(t *testing.T) {
 		assert.GreaterOrEqual(w, len(b.peek("q"))+a.outgoing(b.name("q")).Messages, 300) // the close may cut off the last SessionAck
 		_, err := b.Send(w.Context(), "q", messages[:9]...)
 		require.ErrorIs(w, err, queue.ErrDiskFull)
-		for next := uint32(0); next < 300; w.pass(6 * time.Second) {
-			for _, m := range b.take("q", 300) {
+		ctx, cancel := context.WithTimeout(w.Context(), 10*time.Minute)
+		defer cancel()
+		for next := uint32(0); next < 300; {
+			lease, err := b.Receive(ctx, "q", queue.Read{Max: 300})
+			require.NoError(w, err)
+			require.NoError(w, lease.Commit(ctx))
+			for _, m := range lease.Messages() {
 				require.Equal(w, next, m.AppSpecific)
 				next++
 			}
