@@ -4,7 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
-	"crypto/rc4" //nolint:staticcheck // Only to read old senders, and only if configured.
+	"crypto/rc4"
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/subtle"

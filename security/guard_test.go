@@ -45,7 +45,7 @@ func (p *pair) inspect(m *packet.UserMessage) *security.Verdict {
 
 func TestEachVersionCoversItsFields(t *testing.T) {
 	type M = packet.UserMessage
-	p, other := newPair(t), name(t, `DIRECT=OS:b\other`)
+	p, other := newPair(t), name(t, `DIRECT=OS:b\spare`)
 	for field, c := range map[string]struct {
 		from   security.Version
 		change func(*M)
@@ -89,7 +89,7 @@ func TestAPublicQueueCannotPassForADistributionList(t *testing.T) {
 	require.NoError(t, errors.Join(m.User.SetDestination(list), security.Sign(m, p.alice.Signing, security.Scheme{Version: security.V3})))
 	require.True(t, p.inspect(travel(t, m)).Authenticated())
 	list.Kind = packet.FormatDistributionList
-	require.NoError(t, errors.Join(m.SetDestinations([]packet.FormatName{list}), m.User.SetDestination(name(t, `DIRECT=OS:b\other`))))
+	require.NoError(t, errors.Join(m.SetDestinations([]packet.FormatName{list}), m.User.SetDestination(name(t, `DIRECT=OS:b\spare`))))
 	assert.Equal(t, packet.ClassNackBadSignature, p.inspect(travel(t, m)).Refusal)
 }
 

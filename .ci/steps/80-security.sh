@@ -40,6 +40,20 @@ bank recv 'system$;rejected' --timeout 5s --json | grep '"class":"nack_bad_encry
 # An export of the journal copy is encrypted again.
 shop peek 'system$;journal' --json | shop send "$queue" --jsonl --sign
 bank recv payments --timeout 5s --json | grep '"encrypted":true.*"text":"pay 17"'
+
+# A replay of it is signed again too.
+shop move 'system$;journal' --all
+shop send "$queue" --sign --encrypt 'after the replay'
+bank recv payments -n 3 --timeout 5s --json | grep '"authenticated":true.*"encrypted":true.*"text":"pay 17"'
+
 bank queue update payments --allow-from '' --allow-sender '' --authenticate=false --privacy optional
 shop send "$queue" 'open to all'
 bank recv payments --timeout 5s | grep 'open to all'
+
+# The check's capture has signatures of every variant, and encrypted bodies.
+shop check "$queue" --full --from 127.80.0.1 --save "$work/check" | grep 'signed-body *confirmed'
+bank key export exchange --private >"$work/exchange.pem"
+"${MSMQ_BIN:-bin}/mqsniff" --json --key "$work/exchange.pem" "$work/check.pcap" | grep '"signature"' >"$work/signed"
+for verdict in 'A probe from.*"decryption":"done","signature":"valid (2.0,sha512,standard)' '"signature":"valid (2.0,sha512,big-endian)' '"signature":"invalid'; do
+	grep -q "$verdict" "$work/signed"
+done
