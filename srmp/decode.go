@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -89,18 +90,12 @@ func (h *header) place(name string) (_ *node, space string) {
 		return &h.path, pathSpace
 	case "Msmq":
 		return &h.msmq, msmqSpace
-	case "properties":
-		return &h.properties, srmpSpace
-	case "services":
-		return &h.services, srmpSpace
-	case "stream", "Stream": // 2.2.5.3 has the first, and the examples the second
-		return &h.stream, srmpSpace
-	case "deliveryReceipt":
-		return &h.deliveryReceipt, srmpSpace
-	case "commitmentReceipt":
-		return &h.commitmentReceipt, srmpSpace
-	case "streamReceipt":
-		return &h.streamReceipt, srmpSpace
+	case "Stream": // as the examples have it
+		name = "stream"
+	}
+	names := []string{"properties", "services", "stream", "deliveryReceipt", "commitmentReceipt", "streamReceipt"}
+	if i := slices.Index(names, name); i >= 0 {
+		return []*node{&h.properties, &h.services, &h.stream, &h.deliveryReceipt, &h.commitmentReceipt, &h.streamReceipt}[i], srmpSpace
 	}
 	return nil, ""
 }

@@ -129,17 +129,19 @@ func TestAStreamGoesOnPastARefusedMessage(t *testing.T) {
 	assert.Equal(t, 2, must(a.Outgoing())[0].Unordered, "an answer of 200 releases no stream message")
 }
 
+func inStream(number uint32, receiptsTo string) *packet.UserMessage {
+	p := packetFor(nameAt("http://peer.test", "tx"), number, message.Message{Delivery: message.Transactional})
+	p.Transaction = packet.TransactionHeader{TxSequenceID: 9, TxSequenceNumber: number, PreviousTxSequenceNumber: number - 1}
+	srmp.Receipts{Stream: receiptsTo}.Attach(p)
+	return p
+}
+
 func TestAStreamsReceiptURLSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	b := newHost(t, qm.Options{})
 	address, heard := listening(t, accept)
 	receiptsTo := address + "/any/path?SenderStream=a+b;c"
-	post := func(number uint32) {
-		p := packetFor(nameAt("http://peer.test", "tx"), number, message.Message{Delivery: message.Transactional})
-		p.Transaction = packet.TransactionHeader{TxSequenceID: 9, TxSequenceNumber: number, PreviousTxSequenceNumber: number - 1}
-		srmp.Receipts{Stream: receiptsTo}.Attach(p)
-		require.NoError(t, b.post(p))
-	}
+	post := func(number uint32) { require.NoError(t, b.post(inStream(number, receiptsTo))) }
 	post(2) // before its stream's start
 	post(1)
 	next(t, heard)
@@ -153,6 +155,15 @@ func TestAStreamsReceiptURLSurvivesARestart(t *testing.T) {
 	post(1)
 	post(4)
 	assert.Equal(t, 2, b.depth("tx"))
+}
+
+func TestWaitingStreamReceiptsDoNotPileUp(t *testing.T) {
+	t.Parallel()
+	b := newHost(t, qm.Options{Offline: true})
+	for number := range uint32(10) {
+		require.NoError(t, b.post(inStream(number+1, "http://peer.test/receipts")))
+	}
+	assert.Equal(t, []int{10, 2}, []int{b.depth("tx"), must(b.Outgoing())[0].Messages})
 }
 
 func TestWhatHTTPCannotCarryIsRefusedAtSend(t *testing.T) {

@@ -38,7 +38,7 @@ type incomingSequence struct {
 
 	// An SRMP stream's OrderAcks wait in an outgoing queue instead. The URL is stored after the position.
 	receiptsTo string
-	receipt    queued
+	receipts   [2]queued
 }
 
 type incomingSequences struct {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
 	"github.com/msmq/msmq/srmp"
@@ -103,15 +104,16 @@ func (e *Engine) roomForReceipts(url string) error {
 	return e.roomForRoute(way)
 }
 
-// queueOrderReceipt replaces a stream's waiting receipt, since the new one covers it. That one goes behind
-// any refusal, which the sender must hear of before it releases the message.
+// queueOrderReceipt keeps at most two of a stream's receipts waiting. The older stays, so that a busy stream
+// is answered too. The newer is replaced by one behind any refusal, which the sender must hear of first.
 func (e *Engine) queueOrderReceipt(now time.Time, about *parcel, s *incomingSequence) {
-	if b := s.receipt.box; b != nil && !b.deleted {
-		if entry, waiting := b.lanes[receiptLane].Get(s.receipt.id); waiting {
-			e.erase(b, receiptLane, entry)
-		}
+	older, newer := &s.receipts[0], &s.receipts[1]
+	if _, waiting := older.entry(); !waiting {
+		*older = *newer
+	} else if entry, waiting := newer.entry(); waiting {
+		e.erase(newer.box, receiptLane, entry)
 	}
-	s.receipt = e.queueStreamReceipt(now, about, s.receiptsTo, packet.TxAck{
+	*newer = e.queueStreamReceipt(now, about, s.receiptsTo, packet.TxAck{
 		Class: packet.ClassOrderAck, TxSequenceID: s.Sequence, TxSequenceNumber: s.Number,
 	})
 }
@@ -119,10 +121,17 @@ func (e *Engine) queueOrderReceipt(now time.Time, about *parcel, s *incomingSequ
 // receiptLane is that of priority 0.
 const receiptLane = priorityLanes - 1
 
-// queued is a message's place in an outgoing queue.
+// queued is a stream receipt's place in an outgoing queue.
 type queued struct {
 	box *box
 	id  uint64
+}
+
+func (q queued) entry() (store.Entry, bool) {
+	if q.box == nil || q.box.deleted {
+		return store.Entry{}, false
+	}
+	return q.box.lanes[receiptLane].Get(q.id)
 }
 
 // queueStreamReceipt is the OrderAck or FinalAck of SRMP. No quota stands in its way.
