@@ -33,6 +33,9 @@ func (n *networks) Set(text string) error {
 	return nil
 }
 
+// Reset makes it a config.List.
+func (n *networks) Reset() { *n = nil }
+
 func (n *networks) Type() string { return "networks" }
 
 func (n *networks) String() string {

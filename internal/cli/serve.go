@@ -16,7 +16,6 @@ import (
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
-	"github.com/msmq/msmq/qm/queue"
 	"github.com/msmq/msmq/session"
 )
 
@@ -33,13 +32,21 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Run the queue manager: accept sessions, and forward outgoing messages.
 
 MSMQ has no login, so listening beyond loopback needs --allow. The MSMQ port opens last: once it
-accepts, every command works. SIGTERM or Ctrl-C stops the server cleanly, and loses no message.`,
+accepts, every command works. SIGTERM or Ctrl-C stops the server cleanly, and loses no message.
+
+Each flag is also a variable, such as MSMQ_TLS_CERT, and a key in the YAML file of --config.
+A flag goes before a variable, and a variable before the file.`,
 		Example: `  msmq serve --queue orders
   msmq serve --listen 0.0.0.0:1801 --allow 192.0.2.0/24 --queue orders --tx-queue payments
   msmq serve --http 127.0.0.1:8080`,
 		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return (&server{app: a, settings: settings, mux: http.NewServeMux(), failed: make(chan error, 1)}).run(cmd.Context())
+			s := &server{app: a, settings: &settings, mux: http.NewServeMux(), failed: make(chan error, 1)}
+			origins, err := s.configure(cmd.Flags())
+			if err != nil {
+				return misuse("%w", err)
+			}
+			return origins.Explain(s.run(cmd.Context()))
 		},
 	}
 	settings.addFlags(cmd)
@@ -49,7 +56,8 @@ accepts, every command works. SIGTERM or Ctrl-C stops the server cleanly, and lo
 // server is one run of serve. Each step of its start may use what the earlier ones set.
 type server struct {
 	app      *app
-	settings serveSettings
+	settings *serveSettings
+	queues   []declaredQueue // from the file
 
 	log     *slog.Logger
 	listen  netip.AddrPort
@@ -71,9 +79,20 @@ func (s *server) run(ctx context.Context) (err error) {
 			err = errors.Join(err, stop())
 		}
 	}()
-	for _, step := range []func(context.Context) error{
-		s.checkSettings, // changes nothing
+	for _, check := range []func(context.Context) error{ // these change nothing, and are all that --check runs
+		s.checkSettings,
 		s.checkSRMP,
+		s.checkQueues,
+	} {
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
+	if s.settings.Check {
+		_, err := fmt.Fprintln(s.app.stdout, "the settings are valid")
+		return err
+	}
+	for _, step := range []func(context.Context) error{
 		s.openManager,
 		s.createQueues,
 		s.openSocket,
@@ -146,27 +165,6 @@ func (s *server) openManager(ctx context.Context) error {
 	s.dir = directory.Path
 	s.onStop(s.manager.Close)
 	return nil
-}
-
-func (s *server) createQueues(ctx context.Context) error {
-	for i, name := range slices.Concat(s.settings.Queues, s.settings.TxQueues) {
-		if err := s.ensureQueue(ctx, name, queue.Options{Transactional: i >= len(s.settings.Queues)}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ensureQueue creates a queue if it is missing. One of the other kind would refuse every message meant for it.
-func (s *server) ensureQueue(ctx context.Context, name string, options queue.Options) error {
-	q, err := s.manager.Queue(name)
-	if errors.Is(err, queue.ErrNotFound) {
-		return s.manager.CreateQueue(ctx, name, options)
-	}
-	if err == nil && q.Transactional != options.Transactional {
-		return fmt.Errorf("%s exists as a %s queue, which cannot be changed; delete it, or name it with the other of --queue and --tx-queue", q.Name, queueKind(q))
-	}
-	return err
 }
 
 func (s *server) openSocket(context.Context) error {

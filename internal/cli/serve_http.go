@@ -23,7 +23,7 @@ type webSettings struct {
 func (s *serveSettings) web() (w webSettings, err error) {
 	switch {
 	case s.HTTP == "" && (s.TLSCert != "" || s.TLSKey != "" || s.TLSElsewhere):
-		return w, misuse("the TLS flags go with --http")
+		return w, misuse("--tls-cert, --tls-key and --tls-elsewhere go with --http")
 	case s.HTTP == "":
 		return w, nil
 	case (s.TLSCert == "") != (s.TLSKey == ""):

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +17,9 @@ import (
 
 // serveSettings are all the settings of serve, as they were typed.
 type serveSettings struct {
+	Config string
+	Check  bool
+
 	Listen        string
 	Allow         []string
 	ID            wire.GUID
@@ -28,6 +30,8 @@ type serveSettings struct {
 	Queues        []string
 	TxQueues      []string
 	Quota         byteSize
+	MaxSessions   int
+	MaxBuffered   byteSize
 	InsecureNacks bool
 
 	HTTP         string
@@ -43,6 +47,8 @@ type serveSettings struct {
 
 func (s *serveSettings) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.StringVar(&s.Config, "config", "", "read settings and queues from this YAML `file`")
+	flags.BoolVar(&s.Check, "check", false, "check the settings and exit, changing nothing")
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:1801", "accept MSMQ sessions at this `ADDR:PORT`")
 	flags.StringSliceVar(&s.Allow, "allow", nil, "the `addresses` or CIDR ranges that may open a session and be sent acknowledgments, or any (default: loopback)")
 	textVar(flags, &s.ID, "id", "the `GUID` of a new directory's queue manager, to take over a Windows host's identity")
@@ -53,6 +59,8 @@ func (s *serveSettings) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&s.Queues, "queue", nil, "create the plain queue `NAME` if it is missing; repeat for more")
 	flags.StringArrayVar(&s.TxQueues, "tx-queue", nil, "create the transactional queue `NAME` if it is missing; repeat for more")
 	textVar(flags, &s.Quota, "quota", "take no more messages once all queues together hold this `size`, such as 10GiB (default: the disk's)")
+	flags.IntVar(&s.MaxSessions, "max-sessions", 0, "let peers have at most `N` sessions open (default 10000)")
+	textVar(flags, &s.MaxBuffered, "max-buffered", "the `size` of the incomplete packets that all sessions together may hold (default 256MiB)")
 	flags.BoolVar(&s.InsecureNacks, "insecure-nacks", false, "send the negative acknowledgments that Windows hides, such as for a missing queue")
 	flags.StringVar(&s.HTTP, "http", "", "offer the HTTP API at this `ADDR:PORT`")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "the PEM certificate `file` for --http")
@@ -76,20 +84,21 @@ func (s *serveSettings) logger(w io.Writer) (*slog.Logger, error) {
 
 func (s *serveSettings) managerOptions() (listen netip.AddrPort, o qm.Options, err error) {
 	o = qm.Options{ID: s.ID, Host: s.Host, Aliases: s.Aliases, Routes: s.Routes, Quota: int64(s.Quota), InsecureNacks: s.InsecureNacks}
+	switch o.MaxSessions, o.MaxBuffered = s.MaxSessions, int64(s.MaxBuffered); {
+	case o.MaxSessions < 0:
+		return listen, o, misuse("--max-sessions cannot be negative")
+	case o.MaxBuffered != 0 && o.MaxBuffered < packet.MaxSize:
+		return listen, o, misuse("--max-buffered must hold the largest packet, of %s", byteSize(packet.MaxSize))
+	}
 	if listen, err = parseListen("--listen", withPort(s.Listen, qm.Port)); err != nil {
 		return listen, o, err
 	}
 	if o.Address = listen.Addr(); !o.Address.IsLoopback() && len(s.Allow) == 0 {
-		return listen, o, misuse("MSMQ has no login, so listening on %s needs a list of who may connect: add --allow 192.0.2.7,10.0.0.0/8 or --allow any", s.Listen)
+		return listen, o, misuse("MSMQ has no login, so --listen %s needs a list of who may connect: add --allow 192.0.2.7,10.0.0.0/8 or --allow any", s.Listen)
 	}
 	for host, to := range s.Routes {
 		if _, port, err := net.SplitHostPort(to); err != nil || port == "" {
 			return listen, o, misuse("--route for %s is %q, not ADDR:PORT", host, to)
-		}
-	}
-	for _, name := range slices.Concat(s.Queues, s.TxQueues) {
-		if _, err := packet.ParsePathName(name); err != nil {
-			return listen, o, misuse("%w", err)
 		}
 	}
 	o.Allow, err = parseAllow(s.Allow)
