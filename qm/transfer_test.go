@@ -100,10 +100,11 @@ func TestASenderThatForgotItsAcknowledgmentsRepeatsNothing(t *testing.T) {
 
 			a.kill()
 			b.kill()
-			w.pass(2 * time.Hour)
+			w.pass(100 * 24 * time.Hour)
 			a.disk, a.options.Address = before, netip.MustParseAddr("127.0.0.9") // and it has moved
 			a.start()
 			b.start()
+			w.pass(time.Second)
 			require.NoError(w, a.PauseOutgoing(w.Context(), b.name("q"), false))
 			assert.Equal(w, sent[1000:], bodies(b.peek("q")))
 			assert.GreaterOrEqual(w, b.stats().Duplicates, uint64(64), "a window at least: then an OrderAck covers the rest")

@@ -152,8 +152,9 @@ func (h *history) evict(s *store.Store, b *block) {
 	s.Delete(b.key.String())
 }
 
+// forget drops old blocks, but only from a large history: the clock may have jumped.
 func (h *history) forget(s *store.Store, now uint32) {
-	for h.all.Len() > 0 && olderThan(now, front(&h.all).Touched, historyAge) {
+	for h.all.Len() > maxBlocks/8 && olderThan(now, front(&h.all).Touched, historyAge) {
 		h.evict(s, front(&h.all))
 	}
 }

@@ -122,7 +122,11 @@ func (e *Engine) saveSequences() {
 	e.sequences.due = e.sequences.due[:0]
 }
 
+// forgetSequences drops old sequences, but only to make room: a sender may come back, or the clock have jumped.
 func (e *Engine) forgetSequences(now uint32) {
+	if len(e.sequences.byStream) < maxSequences/2 {
+		return
+	}
 	var old []string
 	for key := range e.store.Values(prefixSequence) {
 		stream, _, _ := parseStreamKey(key)
