@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -229,5 +230,7 @@ func term(attribute, comparison, value string) string {
 	return "(" + attribute + comparison + ldap.EscapeFilter(value) + ")"
 }
 
-// child is the one place where a value enters a distinguished name.
-func child(parent, name string) string { return "CN=" + ldap.EscapeDN(name) + "," + parent }
+// child is the one place where a value enters a distinguished name. The server also wants = escaped.
+func child(parent, name string) string {
+	return "CN=" + strings.ReplaceAll(ldap.EscapeDN(name), "=", `\3D`) + "," + parent
+}

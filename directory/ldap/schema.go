@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,13 +81,16 @@ func splitName(name string) (cn, rest string) {
 	return fmt.Sprintf("%s-%08x", string(utf16.Decode(units[:cut])), ^hash), string(utf16.Decode(units[cut:]))
 }
 
+// firstPart ends at the first comma that is not escaped. What follows keeps the server's own escapes.
+var firstPart = regexp.MustCompile(`^(?s:[^\\,]|\\.)*,`)
+
 // ancestry returns the value of the first part of a name, and the name of the parent.
 func ancestry(dn string) (name, parent string, _ error) {
 	parsed, err := ldap.ParseDN(dn)
 	if err != nil || len(parsed.RDNs) < 2 || len(parsed.RDNs[0].Attributes) == 0 {
 		return "", "", fmt.Errorf("the directory gave the name %.200q, which has no place in it", dn)
 	}
-	return parsed.RDNs[0].Attributes[0].Value, (&ldap.DN{RDNs: parsed.RDNs[1:]}).String(), nil
+	return parsed.RDNs[0].Attributes[0].Value, dn[len(firstPart.FindString(dn)):], nil
 }
 
 // pathOf returns a queue's computer and name (3.1.6.11.2.1), and its queue manager's object.

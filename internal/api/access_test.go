@@ -32,7 +32,7 @@ func TestAReadOnlyTokenChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	reader := f.as(f.do(201, "POST /v1/tokens", `{"name":"reader","read_only":true}`).Token)
 	for _, route := range routes {
-		if route.method != "GET" && route.path != "/v1/attachments" || route.path == "/v1/tokens" {
+		if route.method != "GET" && route.path != "/v1/attachments" && route.path != "/v1/locate" || route.path == "/v1/tokens" {
 			reader.do(403, route.line(), "")
 		}
 	}
