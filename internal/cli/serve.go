@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/internal/metrics"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/session"
@@ -67,7 +69,11 @@ type server struct {
 	dir     string
 	manager *qm.Manager
 	host    *api.Host
-	mux     *http.ServeMux // of --http; only /v1/ asks for a token
+	mux     *http.ServeMux // of --http; a handler asks for a token itself
+	metrics *metrics.Registry
+
+	ready      atomic.Bool // what /readyz reports
+	endStandby func() error
 
 	stops  []func() error // run in reverse
 	failed chan error
@@ -93,9 +99,12 @@ func (s *server) run(ctx context.Context) (err error) {
 		return err
 	}
 	for _, step := range []func(context.Context) error{
+		s.standBy,
+		s.prepareMetrics,
 		s.openManager,
 		s.createQueues,
 		s.openSocket,
+		s.addMonitoring,
 		s.openHTTP,
 		s.openSRMP,
 		s.openPing,
@@ -112,6 +121,7 @@ func (s *server) run(ctx context.Context) (err error) {
 	case <-s.manager.Done():
 		err = s.manager.Err()
 	}
+	s.ready.Store(false)
 	// Sends that wait for an acknowledgment still need the sessions.
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 	defer cancel()
@@ -198,6 +208,7 @@ func (s *server) openSessions(context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	s.ready.Store(true)
 	s.log.Info("listening", "address", listener.Addr().String(), "id", s.manager.ID().String(), "dir", s.dir, "version", version())
 	s.background("accepting sessions", func(ctx context.Context) error { return s.manager.Serve(ctx, listener) })
 	return nil

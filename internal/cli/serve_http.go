@@ -46,6 +46,25 @@ func (s *serveSettings) web() (w webSettings, err error) {
 	return w, nil
 }
 
+func (w webSettings) open() (_ net.Listener, url string, _ error) {
+	listener, err := net.Listen("tcp", w.listen.String())
+	if err != nil {
+		return nil, "", fmt.Errorf("--http: %w", err)
+	}
+	if w.tls != nil {
+		return tls.NewListener(listener, w.tls), "https://" + listener.Addr().String(), nil
+	}
+	return listener, "http://" + listener.Addr().String(), nil
+}
+
+func (s *server) webServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, MaxHeaderBytes: 256 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // any stranger can cause these
+	}
+}
+
 func (s *server) openHTTP(context.Context) error {
 	if !s.web.listen.IsValid() {
 		return nil
@@ -53,22 +72,17 @@ func (s *server) openHTTP(context.Context) error {
 	if err := s.host.Tokens.Enable(); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", s.web.listen.String())
-	if err != nil {
-		return fmt.Errorf("--http: %w", err)
+	if err := s.endStandby(); err != nil {
+		return err
 	}
-	scheme := "http"
-	if s.web.tls != nil {
-		scheme, listener = "https", tls.NewListener(listener, s.web.tls)
+	listener, url, err := s.web.open()
+	if err != nil {
+		return err
 	}
 	s.mux.Handle("/v1/", s.host.Protected())
 	s.mux.HandleFunc("GET /openapi.json", api.OpenAPI)
-	web := &http.Server{
-		Handler: s.mux, MaxHeaderBytes: 256 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // any stranger can cause these
-	}
-	s.log.Info("serving the HTTP API", "url", scheme+"://"+listener.Addr().String(), "token_file", filepath.Join(s.dir, api.TokenFile))
+	web := s.webServer(s.mux)
+	s.log.Info("serving the HTTP API", "url", url, "token_file", filepath.Join(s.dir, api.TokenFile))
 	s.background("serving HTTP", func(ctx context.Context) error {
 		stopped := make(chan error, 1)
 		go func() { stopped <- web.Serve(listener) }()

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/msmq/msmq/internal/metrics"
+)
+
+// slowStart is how long a start may take before --http opens for the probes alone. After a quick start, an open port
+// means that the API works.
+const slowStart = time.Second
+
+// addProbes needs no token, since the answers tell nothing but their status.
+func (s *server) addProbes(mux *http.ServeMux) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if !s.ready.Load() {
+			notReady(w, r)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+}
+
+func notReady(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, "not ready: the queue manager is starting, on standby or stopping", http.StatusServiceUnavailable)
+}
+
+// standBy answers healthy but not ready while the later steps wait for the store, until openHTTP takes the port.
+func (s *server) standBy(context.Context) error {
+	if !s.web.listen.IsValid() {
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", notReady)
+	s.addProbes(mux)
+	web, done := s.webServer(mux), make(chan struct{})
+	timer := time.AfterFunc(slowStart, func() {
+		defer close(done)
+		listener, url, err := s.web.open()
+		if err != nil {
+			s.log.Warn("cannot answer probes while starting", "error", err)
+			return
+		}
+		s.log.Info("answering probes until the store is open", "url", url)
+		_ = web.Serve(listener) // it ends with Close
+	})
+	s.endStandby = sync.OnceValue(func() error {
+		if !timer.Stop() {
+			_ = web.Close() // Serve closes the listener, even if it has not begun
+			<-done
+		}
+		return nil
+	})
+	s.onStop(s.endStandby)
+	return nil
+}
+
+func (s *server) prepareMetrics(context.Context) error {
+	s.metrics = metrics.New(version())
+	s.options.OnSync = s.metrics.ObserveSync
+	return nil
+}
+
+func (s *server) addMonitoring(context.Context) error {
+	s.addProbes(s.mux)
+	s.metrics.Watch(s.manager)
+	s.mux.Handle("GET /metrics", asFor(s.host.Protected(), "/v1/stats", s.metrics.Handler()))
+	return nil
+}
+
+// asFor lets through the requests whose token may GET a path of the API. The others get the API's refusal.
+func asFor(api http.Handler, path string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		trial, answer := r.Clone(r.Context()), &refusalWriter{ResponseWriter: w}
+		trial.Method, trial.URL = http.MethodGet, &url.URL{Path: path}
+		if api.ServeHTTP(answer, trial); answer.allowed {
+			clear(w.Header())
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// refusalWriter passes on every answer but 200.
+type refusalWriter struct {
+	http.ResponseWriter
+	allowed bool
+}
+
+func (w *refusalWriter) WriteHeader(status int) {
+	if w.allowed = status == http.StatusOK; !w.allowed {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (w *refusalWriter) Write(p []byte) (int, error) {
+	if w.allowed {
+		return len(p), nil
+	}
+	return w.ResponseWriter.Write(p)
+}
