@@ -93,10 +93,13 @@ func (m *Manager) postFailed(from netip.Addr, status int, cause error) {
 }
 
 func (m *Manager) deliverPosted(from netip.Addr, p *packet.UserMessage, raw []byte) error {
-	if err := m.awaitRoom(m.network); err != nil {
-		return err
-	}
-	arrival, err := view(m, func(now time.Time) (engine.Arrival, error) { return m.engine.ArrivePosted(now, from, p, raw) })
+	arrival, err := view(m, func(now time.Time) (engine.Arrival, error) {
+		arrival, err := m.engine.ArrivePosted(now, from, p, raw)
+		if m.store.Pending() >= maxUnsynced { // express senders too must wait for a disk that is behind
+			arrival.Epoch = m.engine.Commit()
+		}
+		return arrival, err
+	})
 	if err == nil && arrival.Epoch != 0 {
 		err = m.awaitSync(context.Background(), arrival.Epoch)
 	}

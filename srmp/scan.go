@@ -1,6 +1,7 @@
 package srmp
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -57,6 +58,12 @@ func isCharacter(r rune) bool {
 }
 
 func checkCharacters(text string) error {
+	// Printable ASCII goes eight bytes at a time: no byte has its top bit set, before or after taking 0x20 off.
+	for ; len(text) >= 8; text = text[8:] {
+		if word := binary.LittleEndian.Uint64([]byte(text[:8])); (word|(word-0x2020202020202020))&0x8080808080808080 != 0 {
+			break
+		}
+	}
 	if !utf8.ValidString(text) {
 		return errors.New("it is not valid UTF-8")
 	}
@@ -119,13 +126,13 @@ var inName = func() (table [256]bool) {
 	return table
 }()
 
-func (s *scanner) name() (name string) {
-	n := 0
-	for n < len(s.rest) && inName[s.rest[n]] {
+func (s *scanner) name() string {
+	rest, n := s.rest, 0
+	for n < len(rest) && inName[rest[n]] {
 		n++
 	}
-	name, s.rest = s.rest[:n], s.rest[n:]
-	return name
+	s.rest = rest[n:]
+	return rest[:n]
 }
 
 // element reads what follows the "<" of a start tag, through the end tag.
@@ -219,16 +226,29 @@ func (s *scanner) resolve(tag string) (space, name string, err error) {
 	return "", name, err
 }
 
+// text reads up to the next "<".
+func (s *scanner) text() (string, error) {
+	rest, plain := s.rest, true
+	for n := range len(rest) {
+		switch rest[n] {
+		case '&', '\r':
+			plain = false
+		case '<':
+			if s.rest = rest[n:]; plain {
+				return rest[:n], nil
+			}
+			return expand(rest[:n])
+		}
+	}
+	return "", errCutShort
+}
+
 // content reads through an element's end tag, and returns the text that stands directly in it.
 func (s *scanner) content(tag string, depth int) (string, error) {
 	var earlier []byte
 	for leaf := true; ; {
-		n := strings.IndexByte(s.rest, '<')
-		if n < 0 {
-			return "", errCutShort
-		}
-		text, err := expand(s.rest[:n])
-		if s.rest = s.rest[n:]; err != nil {
+		text, err := s.text()
+		if err != nil {
 			return "", err
 		}
 		var literal string
@@ -240,7 +260,10 @@ func (s *scanner) content(tag string, depth int) (string, error) {
 			if s.skipSpace(); !s.take(">") {
 				return "", fmt.Errorf("the end tag of <%.60s> is not closed", tag)
 			}
-			return string(earlier) + text, nil
+			if len(earlier) > 0 {
+				text = string(earlier) + text
+			}
+			return text, nil
 		} else if s.take("<![CDATA[") {
 			literal, err = s.until("]]>")
 			literal = lineEnds.Replace(literal)
@@ -264,9 +287,6 @@ var (
 
 // expand normalizes line ends and replaces references.
 func expand(raw string) (string, error) {
-	if raw == "" {
-		return "", nil
-	}
 	if strings.IndexByte(raw, '\r') >= 0 {
 		raw = lineEnds.Replace(raw)
 	}

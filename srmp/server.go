@@ -28,8 +28,7 @@ const (
 // Serve runs an HTTP/1.1 server with limits fit for SRMP until ctx ends, and then returns nil.
 func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: h, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: headerTimeout, ReadTimeout: ReadTimeout,
-		WriteTimeout: 2 * transferTime(MaxRequest), IdleTimeout: idleTimeout,
+		Handler: h, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: headerTimeout, ReadTimeout: ReadTimeout, IdleTimeout: idleTimeout,
 	}
 	defer server.Close()
 	stopped := make(chan error, 1)
@@ -81,9 +80,19 @@ type visit struct {
 	greeted, closed sync.Once
 	unanswered      atomic.Bool // bytes came since the last answer
 	timedOut        atomic.Bool // in the last read
+	renewed         time.Time   // the write deadline
+	declined        bool        // the last read
 }
 
+// SetWriteDeadline leaves the deadline to Write.
+func (v *visit) SetWriteDeadline(time.Time) error { return nil }
+
 func (v *visit) Read(b []byte) (int, error) {
+	// While a request waits for its sync, net/http reads one byte to learn of a hang-up. That would change
+	// nothing here, and costs a system call and a wake-up. A reader that needs the byte asks again.
+	if v.declined = len(b) == 1 && !v.declined; v.declined {
+		return 0, nil
+	}
 	v.greeted.Do(v.shakeHands)
 	n, err := v.Conn.Read(b)
 	if v.timedOut.Store(err != nil && errors.Is(err, os.ErrDeadlineExceeded)); n > 0 {
@@ -107,6 +116,10 @@ func (v *visit) Write(b []byte) (int, error) {
 		return 0, errors.Join(os.ErrDeadlineExceeded, v.Close())
 	}
 	v.unanswered.Store(false)
+	if time.Since(v.renewed) > ReadTimeout/2 { // Server.WriteTimeout would set a timer for each request
+		v.renewed = time.Now()
+		_ = v.Conn.SetWriteDeadline(v.renewed.Add(ReadTimeout)) // on a closed connection the write fails too
+	}
 	return v.Conn.Write(b)
 }
 
