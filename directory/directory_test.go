@@ -106,6 +106,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, saved := range []string{
 		"\ufeff" + strings.ReplaceAll(text, "\n", " \r\n\r\n"), "\xff\xfe" + string(wire.EncodeUTF16(text)),
 		strings.NewReplacer("[queue ", "[ Queue\t", "id = ", "\tID=").Replace(text),
+		strings.NewReplacer("]\n", "] ; note\n", "true\n", "true  # note\n", "\"\n", "\" # note\n", "01T09", "01 09").Replace(text),
 	} {
 		got, err := directory.ParseFile(strings.NewReader(saved))
 		require.NoError(t, err)
@@ -120,6 +121,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"[queue h\\private$\\q]\n" + id:                  "public queue",
 		"[host h]\naddress = h:1801":                     "line 2",
 		"[host h]\naddress = a\naddress = b":             "line 3: address is given twice",
+		"[queue h\\q]\n" + id + "label = No # 5":         "line 3: put the label in double quotes",
 		"[queues]":                                       "host, queue or list",
 		"[list l]\n" + id + "member = DIRECT=OS:nowhere": "line 3",
 		id: "line 1",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -38,7 +39,7 @@ func readSections(r io.Reader) (sections []section, _ error) {
 	var s setting
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
 		s.line++
-		line = strings.TrimSpace(line)
+		line, commented := cutComment(strings.TrimSpace(line))
 		key, value, isSetting := strings.Cut(line, "=")
 		switch {
 		case line == "" || line[0] == '#' || line[0] == ';':
@@ -53,11 +54,26 @@ func readSections(r io.Reader) (sections []section, _ error) {
 			return nil, s.fail(fmt.Errorf(`%.60q is neither a heading such as [queue HOST\NAME], nor KEY = VALUE under one, nor a # comment`, line))
 		default:
 			s.key, s.value = strings.ToLower(strings.TrimSpace(key)), unquote(value)
+			if commented && s.key == string(Label) && s.value == strings.TrimSpace(value) {
+				return nil, s.fail(errors.New("put the label in double quotes, to show where it ends and a comment begins"))
+			}
 			last := &sections[len(sections)-1]
 			last.settings = append(last.settings, s)
 		}
 	}
 	return sections, nil
+}
+
+// trailingComment begins with # or ; between white space, outside quotes and a heading's brackets.
+var trailingComment = regexp.MustCompile(`^((?:\[.*?\])?(?:"[^"]*"|[^"])*?)\s+[#;](?:\s|$)`)
+
+func cutComment(line string) (rest string, found bool) {
+	if strings.ContainsAny(line, "#;") {
+		if match := trailingComment.FindStringSubmatch(line); match != nil {
+			return match[1], true
+		}
+	}
+	return line, false
 }
 
 // unquote drops white space and one pair of double quotes. There are no escapes: names are full of backslashes.

@@ -201,8 +201,8 @@ func parsePriority(text string) (int16, error) {
 
 // parseTime takes a bare date as midnight UTC.
 func parseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
 			return t, nil
 		}
 	}

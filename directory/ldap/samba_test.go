@@ -220,6 +220,26 @@ func TestAUserSeesOnlyWhatItMayRead(t *testing.T) {
 	}
 }
 
+func TestCertificatesAddUpAndAStrangerHasNone(t *testing.T) {
+	d := newDomain(t)
+	user := d.user()
+	var sid wire.SID
+	for _, certificate := range []string{"first", "second", "first"} {
+		var err error
+		sid, err = d.source.Register(t.Context(), user, []byte(certificate))
+		require.NoError(t, err)
+	}
+	got, err := d.source.Certificates(t.Context(), sid)
+	require.NoError(t, err)
+	assert.Equal(t, [][]byte{[]byte("second"), []byte("first")}, got)
+	for _, text := range []string{"S-1-5", "S-1-5-18", "S-1-0xffffffffffff" + strings.Repeat("-4294967295", 15)} {
+		stranger, err := wire.ParseSID(text)
+		require.NoError(t, err)
+		_, err = d.source.Certificates(t.Context(), stranger)
+		assert.ErrorIs(t, err, directory.ErrNotFound, text)
+	}
+}
+
 func TestWaysToConnect(t *testing.T) {
 	d := newDomain(t)
 	gone, cut := d.relay()
