@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msmq/msmq/internal/bridge"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/qm/queue"
 )
@@ -45,7 +46,7 @@ func TestDescriptionHasEachField(t *testing.T) {
 	for schema, kind := range map[string]reflect.Type{
 		"Queue": reflect.TypeFor[queue.Info](), "QueueOptions": reflect.TypeFor[queue.Options](), "NewQueue": reflect.TypeFor[newQueue](),
 		"Outgoing": reflect.TypeFor[queue.Outgoing](), "Session": reflect.TypeFor[queue.Session](), "Stats": reflect.TypeFor[queue.Stats](),
-		"Problem": reflect.TypeFor[Problem](), "IssuedToken": reflect.TypeFor[Issued](), "Transaction": reflect.TypeFor[transaction](),
+		"Route": reflect.TypeFor[bridge.Status](), "Problem": reflect.TypeFor[Problem](), "IssuedToken": reflect.TypeFor[Issued](), "Transaction": reflect.TypeFor[transaction](),
 	} {
 		var names []string
 		for _, field := range reflect.VisibleFields(kind) {
@@ -92,7 +93,7 @@ func TestEachRouteAnswersAsDescribed(t *testing.T) {
 	assert.Contains(t, string(f.do(200, "GET /v1/outgoing", "").raw), `"state":"paused"`)
 	f.do(204, "POST /v1/outgoing/"+segment(remote)+"/resume", "")
 	assert.Equal(t, 1, f.do(200, "POST /v1/outgoing/"+segment(remote)+"/purge", "").Removed)
-	for _, path := range []string{"sessions", "stats", "grant", "tokens"} {
+	for _, path := range []string{"sessions", "routes", "stats", "grant", "tokens"} {
 		f.do(200, "GET /v1/"+path, "")
 	}
 	f.do(201, "POST /v1/tokens", `{"name":"t"}`)

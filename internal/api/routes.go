@@ -63,6 +63,7 @@ var routes = []route{
 	{"POST", "/v1/outgoing/{destination}/resume", manage, nil, (*Server).resumeOutgoing},
 	{"POST", "/v1/outgoing/{destination}/purge", manage, nil, (*Server).purgeOutgoing},
 	{"GET", "/v1/sessions", monitor, nil, (*Server).listSessions},
+	{"GET", "/v1/routes", monitor, nil, (*Server).listRoutes},
 	{"GET", "/v1/stats", monitor, nil, (*Server).stats},
 	{"POST", "/v1/backup", manage, nil, (*Server).backup},
 	{"POST", "/v1/locate", look, nil, (*Server).locate},

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/msmq/msmq/internal/bridge"
 	"github.com/msmq/msmq/qm"
 )
 
@@ -34,6 +35,7 @@ const (
 type Config struct {
 	Manager *qm.Manager
 	Tokens  *Tokens
+	Bridge  *bridge.Bridge // nil has no routes
 	// Command marks a process that has the directory open only for the length of a command. Its sends
 	// always wait for the remote queue manager, and it gives the directory up when asked.
 	Command bool

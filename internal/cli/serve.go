@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/internal/bridge"
 	"github.com/msmq/msmq/internal/metrics"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
@@ -60,6 +61,7 @@ type server struct {
 	app      *app
 	settings *serveSettings
 	queues   []declaredQueue // from the file
+	bridges  []bridge.Route
 
 	log     *slog.Logger
 	listen  netip.AddrPort
@@ -68,25 +70,23 @@ type server struct {
 	srmp    srmpListener
 	dir     string
 	manager *qm.Manager
+	bridge  *bridge.Bridge
 	host    *api.Host
 	mux     *http.ServeMux // of --http; a handler asks for a token itself
 	metrics *metrics.Registry
 
 	ready      atomic.Bool // what /readyz reports
 	endStandby func() error
+	failover   *failover // nil without --store
 
 	stops  []func() error // run in reverse
 	failed chan error
 }
 
-func (s *server) run(ctx context.Context) (err error) {
-	defer func() {
-		for _, stop := range slices.Backward(s.stops) {
-			err = errors.Join(err, stop())
-		}
-	}()
+func (s *server) run(ctx context.Context) error {
 	for _, check := range []func(context.Context) error{ // these change nothing, and are all that --check runs
 		s.checkSettings,
+		s.checkStore,
 		s.checkSRMP,
 		s.checkQueues,
 	} {
@@ -98,16 +98,33 @@ func (s *server) run(ctx context.Context) (err error) {
 		_, err := fmt.Fprintln(s.app.stdout, "the settings are valid")
 		return err
 	}
+	if s.failover != nil {
+		return s.serveInTerms(ctx)
+	}
+	return s.serve(ctx)
+}
+
+// serve runs the steps, waits for a reason to stop, and undoes them. With --store it may run again.
+func (s *server) serve(ctx context.Context) (err error) {
+	ctx, stopping := context.WithCancel(ctx)
+	defer func() {
+		stopping() // from now on, a database that is away is not waited for
+		for _, stop := range slices.Backward(s.stops) {
+			err = errors.Join(err, stop())
+		}
+	}()
 	for _, step := range []func(context.Context) error{
 		s.standBy,
 		s.prepareMetrics,
 		s.openManager,
 		s.createQueues,
+		s.prepareBridge,
 		s.openSocket,
 		s.addMonitoring,
 		s.openHTTP,
 		s.openSRMP,
 		s.openPing,
+		s.startBridge,
 		s.openSessions, // last
 	} {
 		if err := step(ctx); err != nil {
@@ -165,6 +182,9 @@ func (s *server) checkSettings(context.Context) (err error) {
 }
 
 func (s *server) openManager(ctx context.Context) error {
+	if s.failover != nil {
+		return s.takeOver(ctx)
+	}
 	directory, err := s.app.dataDirectory(s.options)
 	if err != nil {
 		return err
@@ -178,7 +198,7 @@ func (s *server) openManager(ctx context.Context) error {
 }
 
 func (s *server) openSocket(context.Context) error {
-	s.host = api.NewHost(s.dir, api.Config{Manager: s.manager})
+	s.host = api.NewHost(s.dir, api.Config{Manager: s.manager, Bridge: s.bridge})
 	s.onStop(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()

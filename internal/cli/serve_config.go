@@ -14,7 +14,8 @@ import (
 // sections are the keys of the config file that are no flags.
 func (s *server) sections() config.Sections {
 	return config.Sections{
-		"queues": s.readQueues,
+		"bridges": s.readBridges,
+		"queues":  s.readQueues,
 	}
 }
 
