@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -63,7 +64,7 @@ func (p *program) send(ctx context.Context, destination string, n int, m message
 
 func (p *program) receive(ctx context.Context, name string, n int, asJSON bool) error {
 	var line []byte
-	for buffer := make([]byte, queue.DefaultReadBytes); n > 0; {
+	for buffer := new(bytes.Buffer); n > 0; {
 		lease, err := p.Receive(ctx, name, queue.Read{Max: min(n, queue.MaxRead), Buffer: buffer})
 		if err != nil {
 			return err

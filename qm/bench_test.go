@@ -1,6 +1,7 @@
 package qm_test
 
 import (
+	"bytes"
 	"net"
 	"testing"
 
@@ -35,7 +36,7 @@ func pump(b *testing.B, from, to *qm.Manager, destination string, delivery messa
 		}
 		sent <- err
 	}()
-	read := queue.Read{Max: 4096, MaxBytes: 4 << 20, Buffer: make([]byte, 4<<20)}
+	read := queue.Read{Max: 4096, MaxBytes: 4 << 20, Buffer: new(bytes.Buffer)}
 	for got := 0; got < b.N; {
 		lease, err := to.Receive(b.Context(), "q", read)
 		require.NoError(b, err)

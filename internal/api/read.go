@@ -70,10 +70,7 @@ func (s selection) query() url.Values {
 
 // poll runs a read of the path's queue. If no message comes in time, its result is zero with no error.
 func poll[T any](s *Server, c *call, sel selection, packets *bytes.Buffer, read func(context.Context, string, queue.Read) (T, error)) (none T, err error) {
-	if sel.Max > 1 {
-		packets.Grow(min(sel.MaxBytes, maxPooled/2) * 5 / 4)
-	}
-	sel.Buffer = packets.AvailableBuffer()
+	sel.Buffer = packets
 	timeout := sel.wait
 	if sel.NoWait {
 		timeout = MaxWait // for the disk alone

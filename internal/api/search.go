@@ -30,13 +30,12 @@ func (s *Server) search(c *call) error {
 	}
 	packets := newBuffer()
 	defer freeBuffer(packets)
-	packets.Grow(2 * queue.DefaultReadBytes)
 
 	var found []queue.Stored
 	var m message.Message
 	needle, began, size := bytes.ToLower([]byte(text)), time.Now(), 0
 	for {
-		read := queue.Read{Max: 1024, NoWait: true, Seek: queue.After, LookupID: p.Next, Buffer: packets.AvailableBuffer()}
+		read := queue.Read{Max: 1024, NoWait: true, Seek: queue.After, LookupID: p.Next, Buffer: packets}
 		stored, err := s.Manager.PeekStored(c.request.Context(), c.queue, read)
 		if errors.Is(err, queue.ErrNoMessage) {
 			return c.writeMessages(page{Scanned: p.Scanned, Done: true}, found)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"time"
@@ -205,10 +206,13 @@ func (e *Engine) hasIDs(entry store.Entry, r queue.Read) (bool, error) {
 }
 
 // copyOut returns the messages up to the first that cannot be read.
-func (e *Engine) copyOut(picks []pick, buffer []byte, size int) ([]queue.Stored, error) {
-	if buffer = buffer[:0]; cap(buffer) < size {
-		buffer = make([]byte, 0, size)
+func (e *Engine) copyOut(picks []pick, into *bytes.Buffer, size int) ([]queue.Stored, error) {
+	if into == nil {
+		into = new(bytes.Buffer)
 	}
+	into.Reset()
+	into.Grow(size)
+	buffer := into.AvailableBuffer()
 	messages := make([]queue.Stored, len(picks))
 	for i, p := range picks {
 		noted, raw, err := e.store.Read(p.Entry)

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"net/netip"
 	"time"
 
@@ -43,8 +44,9 @@ type Read struct {
 	ID            packet.MessageID
 	CorrelationID packet.MessageID
 
-	// Buffer, if it has room, receives the packets, so that a loop need not allocate.
-	Buffer []byte
+	// Buffer, if set, is where the packets go. It is emptied and grown once there are some, so a loop
+	// need not allocate, and a waiting read holds no memory. The packets last until its next use.
+	Buffer *bytes.Buffer
 }
 
 // Stored is a message as it lies in a queue: its wire bytes, and what the queue knows about it.
