@@ -32,7 +32,8 @@ type Send struct {
 	Destination string
 	Messages    []message.Message
 	// Key, if set, makes a retry safe: a Send with the key of an earlier one queues nothing, and gets
-	// the same ids. The last 100,000 keys are kept, for a day.
+	// the same ids. The last 100,000 keys are kept, for a day. A wait never withdraws these messages,
+	// and that of a retry is for those that are still in the outgoing queue.
 	Key string
 }
 

@@ -183,6 +183,35 @@ func TestTransferSaysWhatBecameOfEachMessage(t *testing.T) {
 	})
 }
 
+func TestARetryWithAKeyWaitsForWhatTheFirstTryLeftQueued(t *testing.T) {
+	for _, delivery := range []message.Delivery{message.Express, message.Recoverable, message.Transactional} {
+		inWorld(t, func(w *world) {
+			a, b := w.host(1), w.host(2).create("q", queue.Options{Transactional: delivery == message.Transactional})
+			try := func() ([]packet.MessageID, error) {
+				ctx, cancel := context.WithTimeout(w.Context(), 10*time.Second)
+				defer cancel()
+				send := qm.Send{Destination: b.name("q"), Messages: texts(delivery, "3", "4"), Key: "once"}
+				return a.Submit(ctx, qm.Submission{Sends: []qm.Send{send, send}, Wait: true})
+			}
+			b.kill()
+			a.send(b.name("q"), texts(delivery, "1", "2")...)
+			for _, later := range []string{"5", "6"} {
+				ids, err := try()
+				var failure *queue.TransferError
+				require.ErrorAs(w, err, &failure)
+				assert.Equal(w, ids[:2], failure.Queued)
+				a.send(b.name("q"), texts(delivery, later)...)
+			}
+			b.start()
+			for range 2 {
+				_, err := try()
+				require.NoError(w, err)
+			}
+			assert.Equal(w, []string{"1", "2", "3", "4", "5", "6"}, bodies(b.peek("q")))
+		})
+	}
+}
+
 func TestSeveralDestinationsShareAnIDAndAreQueuedAllOrNone(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, b := w.host(1).queues("q"), w.host(2).queues("q")

@@ -60,11 +60,12 @@ func (e *Engine) Submit(now time.Time, s Submission) (Receipt, error) {
 	}
 	var transaction uint32
 	for i, d := range s.Drafts {
+		from := len(receipt.IDs)
 		if p.stops[i] == nil {
 			receipt.IDs = e.sendKeys.replay(receipt.IDs, e.id, d)
+			receipt.Watch.resume(d, receipt.IDs[from:])
 			continue
 		}
-		from := len(receipt.IDs)
 		for n := range d.count {
 			id := packet.MessageID{Source: e.id, Ordinal: e.nextOrdinal()}
 			if d.copies[0].packets[n].HasTransaction && transaction == 0 {
@@ -72,6 +73,9 @@ func (e *Engine) Submit(now time.Time, s Submission) (Receipt, error) {
 			}
 			for c, at := range p.stops[i] {
 				e.send(now, at, &d.copies[c].packets[n], d.copies[c].secret(n), id, transaction, receipt.Watch)
+			}
+			if d.key != "" { // a retry would queue nothing
+				receipt.Watch.pin(id, d.copies[0].packets[n].HasTransaction)
 			}
 			receipt.IDs = append(receipt.IDs, id)
 		}
@@ -215,7 +219,7 @@ func (e *Engine) send(now time.Time, at *stop, p *packet.UserMessage, secret str
 	m.secret, m.authenticated = secret, at.local != nil && p.Signed()
 	if at.local != nil {
 		e.admit(now, at.local, m)
-		watch.addLocal(id, p.HasTransaction)
+		watch.pin(id, p.HasTransaction)
 	} else {
 		watch.add(id, at.outgoing, outgoingLane(p), e.forward(now, at.outgoing, m))
 	}

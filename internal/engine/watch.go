@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
 )
@@ -17,9 +18,9 @@ type Watch struct {
 	waiting int
 	done    chan struct{}
 
-	// Messages of which a copy is in a local queue cannot be withdrawn.
-	local            map[packet.MessageID]bool
-	localTransaction bool
+	// Messages that cannot be withdrawn: a copy is in a local queue, or their key says that they were sent.
+	pinned            map[packet.MessageID]bool
+	pinnedTransaction bool
 }
 
 type watched struct {
@@ -31,7 +32,7 @@ type watched struct {
 }
 
 func (e *Engine) newWatch() *Watch {
-	return &Watch{engine: e, done: make(chan struct{}), local: map[packet.MessageID]bool{}}
+	return &Watch{engine: e, done: make(chan struct{}), pinned: map[packet.MessageID]bool{}}
 }
 
 // Done is closed when every copy has been acknowledged or has failed. It needs no lock.
@@ -48,11 +49,69 @@ func (w *Watch) add(message packet.MessageID, b *box, lane int, id uint64) {
 	w.waiting++
 }
 
-func (w *Watch) addLocal(message packet.MessageID, transactional bool) {
+func (w *Watch) pin(message packet.MessageID, transactional bool) {
 	if w != nil {
-		w.local[message], w.localTransaction = true, w.localTransaction || transactional
+		w.pinned[message], w.pinnedTransaction = true, w.pinnedTransaction || transactional
 	}
 }
+
+// resume follows the copies that an earlier send with a draft's key left in the outgoing queues.
+func (w *Watch) resume(d *Draft, ids []packet.MessageID) {
+	if w == nil || len(ids) == 0 {
+		return
+	}
+	e := w.engine
+	for _, id := range ids {
+		w.pinned[id] = true
+	}
+	for _, c := range d.copies {
+		way, _ := e.routeSend(c.to) // a name without a route has no outgoing queue
+		b := e.byRoute[way.key()]
+		if b == nil {
+			continue
+		}
+		for lane, list := range b.lanes[:laneUnread] {
+			for entry, ok := next(list, e.lastBefore(list, ids[0])); ok; entry, ok = next(list, entry.ID) {
+				id := e.idOf(entry)
+				if issuedBefore(ids[len(ids)-1], id) {
+					break
+				}
+				if w.pinned[id] {
+					w.add(id, b, lane, entry.ID)
+				}
+			}
+		}
+	}
+	slices.SortFunc(w.copies, func(a, b watched) int { return cmp.Compare(a.id, b.id) })
+	w.copies = slices.Compact(w.copies)
+	w.waiting = len(w.copies)
+}
+
+// lastBefore returns the store's ID after which an outgoing lane holds only this message and later ones.
+func (e *Engine) lastBefore(list *store.List, id packet.MessageID) uint64 {
+	low, high := uint64(0), e.store.LastID()
+	for low < high {
+		middle := low + (high-low)/2
+		if entry, ok := next(list, middle); ok && issuedBefore(e.idOf(entry), id) {
+			low = entry.ID
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// idOf returns zero for a message that cannot be read, which sending it reports.
+func (e *Engine) idOf(entry store.Entry) packet.MessageID {
+	m, err := e.load(entry)
+	if err != nil {
+		return packet.MessageID{}
+	}
+	defer e.unload(m)
+	return m.ID()
+}
+
+func issuedBefore(a, b packet.MessageID) bool { return int32(a.Ordinal-b.Ordinal) < 0 }
 
 func (w *Watch) settleIfDone() {
 	if w.waiting == 0 {
@@ -79,7 +138,7 @@ func (w *Watch) End() error {
 	for _, b := range w.boxes {
 		b.out.watches = slices.DeleteFunc(b.out.watches, func(other *Watch) bool { return other == w })
 	}
-	left, transactionLeft := w.local, w.localTransaction
+	left, transactionLeft := w.pinned, w.pinnedTransaction
 	for _, c := range w.copies {
 		if c.outcome != packet.ClassNormal || c.id <= c.box.out.everSent[c.lane] {
 			left[c.message], transactionLeft = true, transactionLeft || c.lane == laneUnordered
