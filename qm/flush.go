@@ -59,9 +59,12 @@ func (m *Manager) awaitSync(ctx context.Context, epoch uint64) error {
 	return m.awaitFlush(ctx, func() bool { return m.store.Synced() >= epoch })
 }
 
-// awaitRoom holds a writer back while the disk is behind.
+// awaitRoom holds a writer back while the disk is behind, or the store may be another host's.
 func (m *Manager) awaitRoom(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := m.awaitLease(ctx); err != nil {
 		return err
 	}
 	return m.awaitFlush(ctx, func() bool { return m.err != nil || m.store.Pending() < maxUnsynced })

@@ -30,7 +30,6 @@ import (
 	"github.com/msmq/msmq/directory"
 	"github.com/msmq/msmq/internal/engine"
 	"github.com/msmq/msmq/internal/store"
-	"github.com/msmq/msmq/internal/vfs"
 	"github.com/msmq/msmq/qm/queue"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
@@ -45,6 +44,7 @@ type Manager struct {
 	options Options
 	budget  *session.Budget
 	guard   *security.Guard
+	leased  store.Leased // nil unless another host can take the store over
 
 	publishing sync.Mutex  // orders changes to the directory
 	published  atomic.Bool // the directory has all our queues
@@ -69,7 +69,7 @@ type Manager struct {
 // Open opens the queue manager in dir, making it if needed, and starts forwarding its outgoing queues.
 // One process at a time can have a directory open; others get ErrLocked.
 func Open(dir string, options Options) (*Manager, error) {
-	medium, err := store.OpenDir(vfs.OS, dir)
+	medium, err := store.OpenOwnDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +99,9 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 	}
 	m.network, m.stopNetwork = context.WithCancel(context.Background())
 	m.close = sync.OnceValue(m.shutDown)
+	if m.leased, _ = medium.(store.Leased); m.leased != nil {
+		go m.followLease()
+	}
 	go m.flushLoop()
 	if !options.Offline {
 		m.sessions.Go(m.dialLoop)

@@ -104,6 +104,9 @@ func remoteAddress(conn net.Conn) netip.AddrPort {
 
 func (m *Manager) runSession(ctx context.Context, conn net.Conn, link *engine.Link, role session.Role, config session.Config) {
 	config.ID, config.Budget = m.ID(), m.budget
+	if m.leased != nil {
+		conn = leasedConn{conn, m}
+	}
 	c := session.NewConn(conn, role, config, &endpoint{m, link})
 	m.mu.Lock()
 	link.Connected(remoteAddress(conn), c.Wake)

@@ -102,6 +102,8 @@ func (m *Manager) deliverPosted(from netip.Addr, p *packet.UserMessage, raw []by
 	})
 	if err == nil && arrival.Epoch != 0 {
 		err = m.awaitSync(context.Background(), arrival.Epoch)
+	} else if err == nil {
+		err = m.awaitLease(m.network)
 	}
 	switch {
 	case err != nil || !arrival.Refused:

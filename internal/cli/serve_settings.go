@@ -20,6 +20,7 @@ type serveSettings struct {
 	Config string
 	Check  bool
 
+	Store         string
 	Listen        string
 	Allow         []string
 	ID            wire.GUID
@@ -49,6 +50,7 @@ func (s *serveSettings) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.Config, "config", "", "read settings and queues from this YAML `file`")
 	flags.BoolVar(&s.Check, "check", false, "check the settings and exit, changing nothing")
+	flags.StringVar(&s.Store, "store", "", "keep the queue manager in the PostgreSQL database at this `URL`, where a standby can take it over (default: in the data directory)")
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:1801", "accept MSMQ sessions at this `ADDR:PORT`")
 	flags.StringSliceVar(&s.Allow, "allow", nil, "the `addresses` or CIDR ranges that may open a session and be sent acknowledgments, or any (default: loopback)")
 	textVar(flags, &s.ID, "id", "the `GUID` of a new directory's queue manager, to take over a Windows host's identity")

@@ -20,11 +20,11 @@ already, so they move to system$;deadxact, from where "msmq move" sends them aga
 
 func (a *app) storeCommand() *cobra.Command {
 	return group(&cobra.Command{
-		Use: "store", Short: "Verify, back up or salvage the data directory",
+		Use: "store", Short: "Verify, back up, salvage or move the store",
 		Example: `  msmq store backup /backups/monday
   msmq store verify --dir /backups/monday
   msmq store salvage --dir /var/lib/msmq /var/lib/msmq-salvaged`,
-	}, a.storeVerify(), a.storeBackup(), a.storeSalvage())
+	}, a.storeVerify(), a.storeBackup(), a.storeSalvage(), a.storeMigrate())
 }
 
 func completeDirectory(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -37,9 +37,9 @@ func (a *app) storeVerify() *cobra.Command {
 		Long: "Read every message of a stopped queue manager, and list the damage.\n\nIt changes nothing, and exits 1 if it finds damage.",
 		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		return a.withStoppedStore(func(m store.Medium) error {
+	asJSON, url := jsonFlag(cmd), storeFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withStoppedStoreAt(cmd.Context(), *url, func(m store.Medium) error {
 			report, err := store.Verify(m)
 			if err != nil {
 				return err
@@ -61,9 +61,9 @@ Where the record of a receive is lost, that message comes back.
 ` + restoreHelp,
 		Args: arguments(1, 1), ValidArgsFunction: completeDirectory,
 	}
-	asJSON := jsonFlag(cmd)
+	asJSON, url := jsonFlag(cmd), storeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withStoppedStore(func(from store.Medium) error {
+		return a.withStoppedStoreAt(cmd.Context(), *url, func(from store.Medium) error {
 			var found storeReport
 			err := store.FillDir(cmd.Context(), args[0], func(to store.Medium) error {
 				report, err := store.Salvage(from, to)
@@ -104,11 +104,15 @@ directory with all queues and messages, and without the tokens for the HTTP API.
 	}
 }
 
-func (a *app) withStoppedStore(f func(store.Medium) error) error {
+func (a *app) stoppedDirectory() (string, error) {
 	if a.target.remoteURL() != "" {
-		return misuse("this command works on a data directory, not through --server or $MSMQ_SERVER; run it on the server's host with --dir")
+		return "", misuse("this command works on a data directory, not through --server or $MSMQ_SERVER; run it on the server's host with --dir")
 	}
-	dir, err := a.target.directory()
+	return a.target.directory()
+}
+
+func (a *app) withStoppedStore(f func(store.Medium) error) error {
+	dir, err := a.stoppedDirectory()
 	if err != nil {
 		return err
 	}

@@ -103,9 +103,15 @@ func (t *target) remote() (*api.Client, error) {
 
 // openManager is the one place where a command opens the store.
 func (a *app) openManager(dir string, options qm.Options) (*qm.Manager, error) {
+	manager, err := qm.Open(dir, withBackEnds(dir, options))
+	return manager, explainElsewhere(dir, err)
+}
+
+// withBackEnds adds what package qm leaves out, to spare its importers.
+func withBackEnds(dir string, options qm.Options) qm.Options {
 	options.RC2 = rc2.New
 	options.Directory = cmp.Or(options.Directory, ldap.InFolder(dir))
-	return qm.Open(dir, options)
+	return options
 }
 
 // dataDirectory says how to reach the data directory, and opens it with these options if nobody has.

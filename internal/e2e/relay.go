@@ -23,6 +23,13 @@ type Relay struct {
 // NewRelay listens on an endpoint and passes nothing until Allow. Its own connections come from source.
 func NewRelay(t testing.TB, endpoint string, source netip.Addr, target string) *Relay {
 	t.Helper()
+	dialer := net.Dialer{LocalAddr: net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0))}
+	return NewRelayTo(t, endpoint, func() (net.Conn, error) { return dialer.Dial("tcp", target) })
+}
+
+// NewRelayTo is NewRelay for a target that moves.
+func NewRelayTo(t testing.TB, endpoint string, dial func() (net.Conn, error)) *Relay {
+	t.Helper()
 	listener, err := net.Listen("tcp", endpoint)
 	require.NoError(t, err)
 	r := new(Relay)
@@ -31,10 +38,9 @@ func NewRelay(t testing.TB, endpoint string, source netip.Addr, target string) *
 		listener.Close()
 		r.Open()
 	})
-	dialer := net.Dialer{LocalAddr: net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0))}
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go r.pass(conn, func() (net.Conn, error) { return dialer.Dial("tcp", target) })
+			go r.pass(conn, dial)
 		}
 	}()
 	return r

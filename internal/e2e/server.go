@@ -109,6 +109,26 @@ func FormatName(address netip.Addr, name string) string {
 // Start runs msmq serve, and returns once it accepts sessions.
 func (s *Server) Start() *Server {
 	s.t.Helper()
+	s.Launch()
+	Await(s.t, "the server listens", func() bool {
+		require.True(s.t, s.Running(), "the server ended at its start")
+		return s.Listening()
+	})
+	return s
+}
+
+// Listening reports whether the server's port accepts connections.
+func (s *Server) Listening() bool {
+	conn, err := net.Dial("tcp", s.Endpoint())
+	return err == nil && conn.Close() == nil
+}
+
+// Signal sends a signal to the running process.
+func (s *Server) Signal(signal os.Signal) { require.NoError(s.t, s.process.Signal(signal)) }
+
+// Launch is Start without the wait, for a standby.
+func (s *Server) Launch() *Server {
+	s.t.Helper()
 	log, err := os.OpenFile(s.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(s.t, err)
 	defer log.Close()
@@ -121,11 +141,6 @@ func (s *Server) Start() *Server {
 		_ = cmd.Wait() // it is killed
 		close(s.exited)
 	}()
-	Await(s.t, "the server listens", func() bool {
-		require.True(s.t, s.Running(), "the server ended at its start")
-		conn, err := net.Dial("tcp", s.Endpoint())
-		return err == nil && conn.Close() == nil
-	})
 	s.Client = api.Directory{Path: s.Dir, Open: func() (*qm.Manager, error) { return nil, fmt.Errorf("the server at %v is gone", s.Address) }}.Client()
 	return s
 }

@@ -27,10 +27,10 @@ func OpenExistingDir(dir string) (Medium, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if !slices.ContainsFunc(entries, isLogFile) {
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return isLogFile(e) || e.Name() == ElsewhereFile }) {
 		return nil, fmt.Errorf("%w in %s", ErrNoStore, dir)
 	}
-	return OpenDir(vfs.OS, dir)
+	return OpenOwnDir(dir)
 }
 
 // FillDir lets write make a store in a new or empty directory. Writes fail once ctx ends.
@@ -49,13 +49,7 @@ func FillDir(ctx context.Context, dir string, write func(Medium) error) error {
 	}
 	err = errors.Join(write(cancellable{m, ctx}), m.Close())
 	if err != nil && !errors.Is(err, ErrNotEmpty) { // else another copy came first
-		entries, _ = os.ReadDir(dir) // the cause is in err
-		for _, e := range entries {
-			_, spare := parseName(e.Name(), spareSuffix)
-			if spare || isLogFile(e) || e.Name() == lockFile || e.Name() == headFile+".new" {
-				err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
-			}
-		}
+		err = errors.Join(err, EraseLog(dir), os.Remove(filepath.Join(dir, lockFile)))
 	}
 	return err
 }
