@@ -91,7 +91,7 @@ func TestAWaitingMessageNeedsNoDirectoryAndFollowsItsHost(t *testing.T) {
 		require.NoError(w, os.Remove(l.path))
 		a.crash()
 		a.send(public, transactional("2")...)
-		_, err := a.Send(w.Context(), `host2\other`, plain("x")...)
+		_, err := a.Send(w.Context(), `host2\second`, plain("x")...)
 		assert.ErrorIs(w, err, directory.ErrOffline)
 		b.start()
 		w.pass(10 * time.Second)

@@ -106,7 +106,7 @@ func TestASignedAndEncryptedMessageReachesAQueueFoundByLocate(t *testing.T) {
 	assert.Contains(t, receiver.run(0, "directory", "join", address), "the exchange key")
 	receiver.serve(address)
 	receiver.run(0, "queue", "create", `.\orders`, "--label", d.tag, "--authenticate", "--privacy", "required", "--allow-sender", sid)
-	receiver.run(0, "queue", "create", `.\other`, "--authenticate")
+	receiver.run(0, "queue", "create", `.\second`, "--authenticate")
 
 	var found directory.Queue
 	require.NoError(t, json.Unmarshal([]byte(sender.run(0, "locate", "--label", d.tag, "--json")), &found))
@@ -124,7 +124,7 @@ func TestASignedAndEncryptedMessageReachesAQueueFoundByLocate(t *testing.T) {
 	arrives(found.Path)
 
 	var other queue.Info
-	require.NoError(t, json.Unmarshal([]byte(receiver.run(0, "queue", "show", `.\other`, "--json")), &other))
+	require.NoError(t, json.Unmarshal([]byte(receiver.run(0, "queue", "show", `.\second`, "--json")), &other))
 	system, _ := wire.ParseSID("S-1-5-18")
 	type M = packet.UserMessage
 	for what, c := range map[string]struct {
@@ -151,7 +151,7 @@ func TestASignedAndEncryptedMessageReachesAQueueFoundByLocate(t *testing.T) {
 		require.NoError(t, errors.Join(err, manager.Close()), what)
 		assert.Equal(t, c.class, receiver.take(queue.Rejected).Class, what)
 	}
-	assert.Empty(t, receiver.run(0, "peek", `.\orders`, "--all")+receiver.run(0, "peek", `.\other`, "--all"))
+	assert.Empty(t, receiver.run(0, "peek", `.\orders`, "--all")+receiver.run(0, "peek", `.\second`, "--all"))
 
 	cut()
 	assert.Contains(t, sender.run(1, "locate"), "the directory is offline")

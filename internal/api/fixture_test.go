@@ -94,7 +94,7 @@ func (f *fixture) do(status int, line, content string, headers ...string) answer
 	a.raw, err = io.ReadAll(response.Body)
 	require.NoError(f, err)
 	require.Equal(f, status, a.status, "%s: %s", line, a.raw)
-	if strings.HasSuffix(a.header.Get("Content-Type"), "json") {
+	if media := a.header.Get("Content-Type"); media == mediaJSON || media == mediaProblem {
 		require.NoError(f, json.Unmarshal(a.raw, &a))
 	}
 	f.checkAgainstSpec(request, a)
