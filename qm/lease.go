@@ -36,9 +36,15 @@ func (l *Lease) MoveTo(ctx context.Context, name string) error {
 }
 
 // Release gives the messages back, in their old places. On a lease that has ended it does nothing.
-func (l *Lease) Release() {
+func (l *Lease) Release() { l.giveBack(l.held.Release) }
+
+// ReleaseUntried is Release for messages that the receiver never came to, or that failed through no
+// fault of theirs. It does not count against the queue's RetryLimit.
+func (l *Lease) ReleaseUntried() { l.giveBack(l.held.ReleaseUntried) }
+
+func (l *Lease) giveBack(release func(time.Time)) {
 	_ = l.manager.locked(func(now time.Time) error { // a closed Manager holds no leases
-		l.held.Release(now)
+		release(now)
 		return nil
 	})
 }

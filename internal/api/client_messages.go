@@ -145,13 +145,14 @@ func (c *Client) read(ctx context.Context, r request, name string, read queue.Re
 	}
 }
 
-// Settle removes the batch's first n messages, as received or as rejected, and gives the others back.
+// Settle removes the batch's first n messages, as received or as rejected, and gives the others back untried.
 // If the lease has gone with its server, it asks the next server to remove them.
 func (b *Batch) Settle(ctx context.Context, n int, reject bool) error {
-	r := request{method: http.MethodPost, path: "/v1/leases/" + segment(b.lease), query: url.Values{"count": {strconv.Itoa(n)}}}
+	r := request{method: http.MethodPost, path: "/v1/leases/" + segment(b.lease), query: url.Values{"count": {strconv.Itoa(n)}, "untried": {"true"}}}
 	switch {
 	case n == 0:
-		r.path, r.query = r.path+"/release", nil
+		r.path += "/release"
+		r.query.Del("count")
 	case reject:
 		r.path += "/reject"
 	default:

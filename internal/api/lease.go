@@ -39,15 +39,17 @@ func (t *leaseTable) add(c *call, lease *qm.Lease, term time.Duration) (leaseTer
 		h.expires = time.Now().Add(term).UTC()
 	}
 	terms := leaseTerms{h.id, h.expires}
-	return terms, t.put(h)
+	return terms, t.putOr(h, lease.ReleaseUntried)
 }
 
 // put makes a lease available to take, and starts its timer.
-func (t *leaseTable) put(h *heldLease) error {
+func (t *leaseTable) put(h *heldLease) error { return t.putOr(h, h.Release) }
+
+func (t *leaseTable) putOr(h *heldLease, release func()) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h.attachment != nil && h.attachment.ctx.Err() != nil {
-		h.Release()
+		release()
 		return errStopping.because("the attachment has ended; attach again")
 	}
 	t.open[h.id] = h
@@ -111,7 +113,10 @@ func (t *leaseTable) releaseAll(a *attachment) {
 
 // settle ends the path's lease: its first count messages through end, and the others by releasing them.
 func (s *Server) settle(c *call, end func(*qm.Lease, context.Context) error) error {
-	count := c.query.count("count", 0, queue.MaxRead)
+	count, release := c.query.count("count", 0, queue.MaxRead), (*qm.Lease).Release
+	if c.query.flag("untried") {
+		release = (*qm.Lease).ReleaseUntried
+	}
 	if c.query.err != nil {
 		return c.query.err
 	}
@@ -125,9 +130,9 @@ func (s *Server) settle(c *call, end func(*qm.Lease, context.Context) error) err
 		return errInvalid.because("count is %d, but the lease holds %d", count, held)
 	} else if count > 0 && count < held {
 		lease = h.Split(count)
-		h.Release()
+		release(h.Lease)
 	}
-	defer lease.Release()
+	defer release(lease)
 	// A client that dies right after asking has still written its messages out.
 	return c.done(end(lease, context.WithoutCancel(c.request.Context())))
 }

@@ -36,7 +36,7 @@ func (s *Server) move(c *call) error {
 	if lease == nil {
 		return reply(c, http.StatusOK, Moved{}, err)
 	}
-	defer lease.Release()
+	defer lease.ReleaseUntried()
 	ctx, moved := context.WithoutCancel(c.request.Context()), Moved{Count: len(lease.Stored)}
 	if within {
 		err = lease.MoveTo(ctx, to)
@@ -173,7 +173,7 @@ func (s *Server) remove(c *call) error {
 		if err != nil {
 			return err
 		}
-		defer lease.Release()
+		defer lease.ReleaseUntried()
 		lease.Stored[0].Packet = nil // so that memory does not follow the bodies
 		leases = append(leases, lease)
 	}

@@ -52,10 +52,10 @@ var routes = []route{
 	{"POST", "/v1/queues/{queue}/move", use, slices.Concat(selectors, []string{"to"}), (*Server).move},
 	{"POST", "/v1/queues/{queue}/remove", use, nil, (*Server).remove},
 
-	{"POST", "/v1/leases/{lease}/commit", use, []string{"count"}, (*Server).commitLease},
-	{"POST", "/v1/leases/{lease}/reject", use, []string{"count"}, (*Server).rejectLease},
-	{"POST", "/v1/leases/{lease}/move", use, []string{"count", "to"}, (*Server).moveLease},
-	{"POST", "/v1/leases/{lease}/release", use, nil, (*Server).releaseLease},
+	{"POST", "/v1/leases/{lease}/commit", use, []string{"count", "untried"}, (*Server).commitLease},
+	{"POST", "/v1/leases/{lease}/reject", use, []string{"count", "untried"}, (*Server).rejectLease},
+	{"POST", "/v1/leases/{lease}/move", use, []string{"count", "untried", "to"}, (*Server).moveLease},
+	{"POST", "/v1/leases/{lease}/release", use, []string{"untried"}, (*Server).releaseLease},
 	{"POST", "/v1/leases/{lease}/extend", use, []string{"lease"}, (*Server).extendLease},
 
 	{"GET", "/v1/outgoing", monitor, nil, (*Server).listOutgoing},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"os"
 	"sync"
@@ -107,15 +108,15 @@ func (a *app) readCommand(r *reading, cmd *cobra.Command) *cobra.Command {
 func (a *app) read(ctx context.Context, c *api.Client, r *reading) error {
 	fetching, stop := context.WithCancel(ctx)
 	defer stop()
-	batches := make(chan *api.Batch)
+	batches, idle := make(chan *api.Batch), make(chan struct{})
 	var fetchErr, writeErr error
 	go func() {
 		defer close(batches)
-		fetchErr = r.fetch(fetching, c, batches)
+		fetchErr = r.fetch(fetching, c, batches, idle)
 	}()
 
 	settler := newSettler(a, r, stop)
-	for batch := range batches {
+	for batch := range waiting(batches, idle) {
 		written := 0
 		if fetching.Err() == nil {
 			if written, writeErr = r.write(a.stdout, batch.Stored); writeErr != nil {
@@ -149,6 +150,21 @@ func (a *app) read(ctx context.Context, c *api.Client, r *reading) error {
 	return fetchErr
 }
 
+// waiting yields the batches, and between them tells whoever asks on idle that the last one is done with.
+func waiting(batches <-chan *api.Batch, idle chan<- struct{}) iter.Seq[*api.Batch] {
+	return func(yield func(*api.Batch) bool) {
+		for {
+			select {
+			case idle <- struct{}{}:
+			case batch, ok := <-batches:
+				if !ok || !yield(batch) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (r *reading) ranOut() error {
 	if r.all {
 		return nil
@@ -163,21 +179,25 @@ func (r *reading) ranOut() error {
 	return exitError{errors.New(text), exitTimeout}
 }
 
-// fetch never asks for more messages than are still wanted.
-func (r *reading) fetch(ctx context.Context, c *api.Client, batches chan<- *api.Batch) error {
+// fetch never asks for more messages than are still wanted. Under a retry limit it does not read ahead,
+// since a kill would count against messages that never had their turn.
+func (r *reading) fetch(ctx context.Context, c *api.Client, batches chan<- *api.Batch, idle <-chan struct{}) error {
 	read := c.Peek
 	if r.remove {
 		read = c.Receive
 	}
+	var q queue.Info
 	for taken := 0; taken < r.count; {
+		if r.remove && q.RetryLimit > 0 {
+			<-idle
+		}
 		batch, err := read(ctx, r.queue, r.next(taken), r.timeout)
 		if err != nil {
 			return err
 		}
 		// The count comes after the first read, which waits for all that was queued before the command.
-		if r.all && taken == 0 {
-			var q queue.Info
-			if q, err = c.Queue(ctx, r.queue); err == nil {
+		if taken == 0 && (r.all || r.remove && len(batch.Stored) < r.count) {
+			if q, err = c.Queue(ctx, r.queue); err == nil && r.all {
 				r.count, r.progress.total = min(r.count, q.Messages), q.Messages
 			}
 		}

@@ -2,14 +2,18 @@ package cli_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msmq/msmq/message"
 )
 
 func TestSelectingMessages(t *testing.T) {
@@ -62,6 +66,34 @@ func TestOnlyWhatWasWrittenIsRemoved(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, lines[1500*1000:3999*1000] == string(written))
 	m.holds("q", lines[3999*1000:])
+}
+
+func TestWhatWasNeverTriedIsNotPoison(t *testing.T) {
+	t.Parallel()
+	m, lines := newMachine(t), numberedLines(4000, 999)
+	m.ok("", "queue", "create", "q", "--retry-limit", "1")
+	m.ok(lines, "send", "q", "--lines")
+	for _, room := range []int{0, 0, 1000, 1000} {
+		m.start(nil, &shortWriter{room}, "recv", "q", "--all").exits(1)
+		m.fails(1, "", "move", "q", "missing")
+	}
+	m.holds("q;poison", "")
+	left := m.messages("q")
+	require.Len(t, left, 3998)
+	assert.False(t, slices.ContainsFunc(left, func(m message.Message) bool { return m.Retries > 0 }))
+}
+
+func TestRecvDoesNotReadAheadUnderARetryLimit(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.ok("", "queue", "create", "q", "--retry-limit", "1")
+	m.ok(numberedLines(3, 600_000), "send", "q", "--lines") // one to a batch
+	out, in := io.Pipe()
+	defer out.Close()
+	m.start(nil, in, "recv", "q", "--all")
+	_, err := out.Read(make([]byte, 1))
+	require.NoError(t, err)
+	assert.Equal(t, 2, strings.Count(m.ok("", "peek", "q", "--all"), "\n"), "the others are not leased")
 }
 
 func TestATerminalGetsDecodedAndEscapedText(t *testing.T) {

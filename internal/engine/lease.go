@@ -11,10 +11,11 @@ import (
 
 // Lease is messages that a receiver holds.
 type Lease struct {
-	engine *Engine
-	box    *box
-	picks  []pick
-	ended  bool
+	engine  *Engine
+	box     *box
+	picks   []pick
+	counted bool // against the retry limit
+	ended   bool
 }
 
 // lease holds the picked messages. Under a retry limit a message that has failed before is leased alone,
@@ -68,6 +69,7 @@ func (l *Lease) countAttempt() uint64 {
 		p.Retries = min(p.Retries, maxRetryLimit) + 1
 		l.box.lanes[p.lane].SetRetries(p.ID, p.Retries)
 	}
+	l.counted = true
 	return l.engine.Commit()
 }
 
@@ -161,6 +163,18 @@ func (l *Lease) MoveTo(now time.Time, name string) error {
 	}
 	l.ended = true
 	return nil
+}
+
+// ReleaseUntried is Release that takes back the count of this attempt.
+func (l *Lease) ReleaseUntried(now time.Time) {
+	if l.check() == nil && l.counted {
+		for i := range l.picks {
+			p := &l.picks[i]
+			p.Retries--
+			l.box.lanes[p.lane].SetRetries(p.ID, p.Retries)
+		}
+	}
+	l.Release(now)
 }
 
 // Release gives the messages back.
