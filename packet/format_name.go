@@ -95,7 +95,7 @@ func (f FormatName) Key() string {
 	if f.Protocol == ProtocolHTTP && f.Port == 80 || f.Protocol == ProtocolHTTPS && f.Port == 443 {
 		f.Port = 0
 	}
-	return fold(string(f.appendCanonical(make([]byte, 0, 128))))
+	return Fold(string(f.appendCanonical(make([]byte, 0, 128))))
 }
 
 // MarshalText implements encoding.TextMarshaler.

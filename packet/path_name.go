@@ -98,7 +98,7 @@ func checkName(what, name string, limit int, forbidden string) error {
 func (p QueuePath) String() string { return string(p.append(make([]byte, 0, 64), '\\')) }
 
 // Key returns a string that is equal for two paths of the same queue, whatever their letter case.
-func (p QueuePath) Key() string { return fold(p.String()) }
+func (p QueuePath) Key() string { return Fold(p.String()) }
 
 // IsJournal reports whether p is the journal of another queue.
 func (p QueuePath) IsJournal() bool { return strings.EqualFold(p.Subqueue, "journal") }
@@ -153,10 +153,11 @@ func checkHost(host string) error { return checkName("host name", host, MaxHostN
 func (p PathName) String() string { return p.Host + `\` + p.Path.String() }
 
 // Key returns a string that is equal for two names that differ only in letter case.
-func (p PathName) Key() string { return fold(p.String()) }
+func (p PathName) Key() string { return Fold(p.String()) }
 
-// fold goes through upper case first, because some capitals have two small forms.
-func fold(s string) string {
+// Fold returns the form in which names are compared. It goes through upper case first, because some
+// capitals have two small forms.
+func Fold(s string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, s)
 }
 

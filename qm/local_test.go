@@ -59,7 +59,8 @@ func TestBadSendsNameTheCauseAndQueueNothing(t *testing.T) {
 
 func TestEverySpellingOfALocalQueue(t *testing.T) {
 	inWorld(t, func(w *world) {
-		h := w.host(1, func(o *qm.Options) { o.Aliases = []string{"Alias"} }).queues("Örders", "../../escape")
+		h := w.host(1, func(o *qm.Options) { o.Aliases = []string{"Alias"} }).queues("Örders", "../../escape", "ΟΔΟΣ")
+		h.send("οδος", plain("a final sigma")...)
 		info, err := h.Queue("örders")
 		require.NoError(w, err)
 		names := []string{

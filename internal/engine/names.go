@@ -17,7 +17,7 @@ func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
-func fold(name string) string { return strings.ToLower(name) }
+func fold(name string) string { return packet.Fold(name) }
 
 // hostKey gives each spelling of a host one form.
 func hostKey(host string) string {
