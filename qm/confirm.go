@@ -24,6 +24,18 @@ const (
 	Received Milestone = "received" // a program received it (MQMSG_CLASS_ACK_RECEIVE)
 )
 
+const confirmPrefix = "confirm-"
+
+// IsConfirmQueue reports whether a message's admin queue is one that Confirm made, and so did not outlast it.
+func IsConfirmQueue(adminQueue string) bool {
+	id, ok := strings.CutPrefix(adminQueue[strings.LastIndexAny(adminQueue, `\/`)+1:], confirmPrefix)
+	if !ok {
+		return false
+	}
+	_, err := wire.ParseGUID(id)
+	return err == nil
+}
+
 // Confirm is Transfer, and then waits until each destination has acknowledged that each message reached
 // the milestone. That is the only proof that a remote queue took a message.
 //
@@ -38,7 +50,7 @@ func (m *Manager) Confirm(ctx context.Context, destination string, until Milesto
 	if !known {
 		return nil, fmt.Errorf("%w: a message cannot be confirmed as %q, only as queued or received", queue.ErrInvalid, until)
 	}
-	admin := "confirm-" + wire.NewGUID().String()
+	admin := confirmPrefix + wire.NewGUID().String()
 	adminName, err := m.adminQueueFor(destination, admin)
 	if err != nil {
 		return nil, err

@@ -139,8 +139,8 @@ func Resendable(m message.Message) message.Message {
 	if m.ConnectorType.IsZero() {
 		m.Class = packet.ClassNormal
 	}
-	if m.AdminQueue == "" {
-		m.Ack = 0
+	if m.AdminQueue == "" || qm.IsConfirmQueue(m.AdminQueue) {
+		m.Ack, m.AdminQueue = 0, ""
 	}
 	return m
 }

@@ -46,6 +46,15 @@ func TestAnExportImportsWithItsProperties(t *testing.T) {
 	assert.True(t, last.Delivery == message.Transactional && last.LastInTransaction && last.Label == "new")
 }
 
+func TestAMessageWhoseSenderWaitedCanBeSentAnew(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "q")
+	m.ok("", "send", "q", "a", "--wait=queued", "--dead-letter")
+	m.ok(m.ok("", "recv", "q", "--reject", "--json"), "send", "q", "--jsonl")
+	m.ok("", "move", "system$;deadletter")
+	m.holds("q", "a\na\n")
+}
+
 func TestLinesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "q")
