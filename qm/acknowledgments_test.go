@@ -212,6 +212,22 @@ func TestAcknowledgmentsFindAnAdminQueueThatIsNamedByGUID(t *testing.T) {
 	})
 }
 
+func TestANewAdminQueueForEachMessageUsesUpNoOutgoingQueues(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.host(1), w.host(2).queues("q")
+		w.host(3)
+		for round := range 7 {
+			messages := make([]message.Message, 1500)
+			for i := range messages {
+				messages[i].Ack, messages[i].AdminQueue = packet.AckArrival, fmt.Sprintf(`DIRECT=OS:host3\%d-%d`, round, i)
+			}
+			a.send(b.name("q"), messages...)
+			w.pass(2 * time.Second)
+		}
+		assert.Zero(w, b.stats().Dropped)
+	})
+}
+
 func TestAConnectorSendsAcknowledgmentsOfItsOwn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, b := w.host(1), w.host(2).queues("admin")

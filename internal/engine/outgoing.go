@@ -16,6 +16,8 @@ const (
 	maxOutgoing = 10_000
 	// unusedAge is how long an empty outgoing queue stays listed.
 	unusedAge = 5 * time.Minute
+	// Past manyReplyQueues, empty ones go at once: a sender may name a new admin queue for each message.
+	manyReplyQueues = maxOutgoing / 10
 )
 
 // route names an outgoing queue.
@@ -165,7 +167,7 @@ func (e *Engine) dropUnusedOutgoing(now time.Time) {
 	for _, b := range e.outgoing {
 		if !b.empty() || b.Paused {
 			b.out.lastUsed = now
-		} else if passed(now, b.out.lastUsed, unusedAge) {
+		} else if passed(now, b.out.lastUsed, unusedAge) || b.Reply && e.outgoingCount[true] > manyReplyQueues {
 			e.drop(b)
 		}
 	}
