@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/internal/terminal"
 )
 
@@ -76,6 +77,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.notef("interrupted")
 	} else {
 		a.notef("%v", err)
+	}
+	if _, damaged := errors.AsType[*store.DamageError](err); damaged && !strings.Contains(cmd.CommandPath(), " store ") {
+		fmt.Fprintln(stderr, "See 'msmq store verify' for all the damage, and 'msmq store salvage' to copy out the rest.")
 	}
 	if status == exitMisuse {
 		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())

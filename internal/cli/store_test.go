@@ -43,6 +43,7 @@ func TestStoreCommandsFindDamageAndSaveTheRest(t *testing.T) {
 	indexed := t.TempDir() // a salvaged store ends in a checkpoint, which tells whose a damaged record is
 	onStore(t, dir, 0, "store", "salvage", indexed)
 	damage(t, dir, "the victim")
+	assert.Contains(t, onStore(t, dir, 1, "recv", "orders"), "msmq store salvage")
 	assert.Contains(t, onStore(t, dir, 1, "store", "verify"), "seg is damaged at offset")
 	assert.Contains(t, onStore(t, dir, 1, "store", "salvage", t.TempDir()), "copied 2 messages")
 

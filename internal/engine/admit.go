@@ -49,7 +49,7 @@ func (e *Engine) destinationOf(m *packet.UserMessage) *destination {
 // roomFor says why new messages of this size cannot be taken now. Their sender then keeps them.
 func (e *Engine) roomFor(size int64) error {
 	if quota := e.config.Quota; quota > 0 && e.bytes+size > quota {
-		return fmt.Errorf("%w: the queue manager holds %d of its %d bytes, journals and dead letters included", queue.ErrQuota, e.bytes, quota)
+		return fmt.Errorf("%w: the queue manager holds %d of its %d bytes, journals and dead letters included, and %d more do not fit", queue.ErrQuota, e.bytes, quota, size)
 	}
 	if size > maxCommit {
 		return fmt.Errorf("%w: one call or transaction is limited to %d bytes", queue.ErrLimit, maxCommit)

@@ -130,7 +130,7 @@ func (e *Engine) plan(drafts []*Draft) (plan, error) {
 				}
 				if at.local != nil {
 					if why := judge(at.local, m.HasTransaction, at.bytes); why != packet.ClassNormal {
-						return p, refusal(at.local, why)
+						return p, refusal(at.local, why, at.bytes)
 					}
 				}
 			}
@@ -170,14 +170,14 @@ func localName(name packet.FormatName) string {
 }
 
 // refusal turns a queue's verdict into an error: a local sender is there to be told.
-func refusal(b *box, why packet.Class) error {
+func refusal(b *box, why packet.Class, size int64) error {
 	switch why {
 	case packet.ClassNackNotTransactionalQ:
 		return invalid("%s is not transactional, and the message is", b)
 	case packet.ClassNackNotTransactionalMsg:
 		return invalid("%s is transactional, and the message is not", b)
 	}
-	return fmt.Errorf("%w: %s holds %d of its %d bytes", queue.ErrQuota, b, b.charged, b.quota())
+	return fmt.Errorf("%w: %s holds %d of its %d bytes, and %d more do not fit", queue.ErrQuota, b, b.charged, b.quota(), size)
 }
 
 func (e *Engine) checkAdminQueues(names []packet.FormatName) error {
