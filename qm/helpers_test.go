@@ -76,7 +76,9 @@ type pipe struct {
 	remote netip.Addr
 }
 
-func (p pipe) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(netip.AddrPortFrom(p.remote, qm.Port)) }
+func (p pipe) RemoteAddr() net.Addr {
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(p.remote, qm.Port))
+}
 
 func (w *world) dial(from, to netip.Addr) (net.Conn, error) {
 	w.mu.Lock()
@@ -236,8 +238,10 @@ func texts(delivery message.Delivery, bodies ...string) (messages []message.Mess
 	return messages
 }
 
-func plain(bodies ...string) []message.Message         { return texts(message.Recoverable, bodies...) }
-func transactional(bodies ...string) []message.Message { return texts(message.Transactional, bodies...) }
+func plain(bodies ...string) []message.Message { return texts(message.Recoverable, bodies...) }
+func transactional(bodies ...string) []message.Message {
+	return texts(message.Transactional, bodies...)
+}
 
 func bodies(messages []message.Message) (found []string) {
 	for _, m := range messages {
