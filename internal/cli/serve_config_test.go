@@ -98,6 +98,9 @@ func TestCheckNamesTheLineAndChangesNothing(t *testing.T) {
 		"queues:\n- label: x":                          `:2: this queue has no name`,
 		"queues:\n- name: a\n  jurnal: true":           `:3: unknown key "jurnal"`,
 		"queues:\n- a\n- name: b\n  retry-limit: 1000": `:3: invalid argument: the retry limit is 1000`,
+		"queues:\n  a\n  b":                            `:2: queues is a list`,
+		"queues:\n- name:a":                            `:2: "name:a" needs a plain space`,
+		"ping: true\nhost:\u00a0a":                     `:2: a no-break space`,
 		"queues: ['a;poison']":                         `:1: `,
 		"host: gr\xf6\xdfe":                            `: incomplete UTF-8 octet sequence; save the file as UTF-8`,
 	} {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -36,6 +37,9 @@ func (d *declaredQueue) fill(options queue.Options) (queue.Options, error) {
 }
 
 func (s *server) readQueues(list config.Node) error {
+	if _, single := list.Text(); single { // lines without a dash would run together as one name
+		return list.Errorf("queues is a list: begin each entry with a dash and a space")
+	}
 	places := map[string]string{}
 	for _, item := range list.Items() {
 		d := declaredQueue{place: item.Place(), entry: item}
@@ -44,6 +48,9 @@ func (s *server) readQueues(list config.Node) error {
 		}
 		if _, err := d.fill(queue.Options{}); err != nil {
 			return fmt.Errorf("%w (each of the queues reads \"- name: orders\", with its settings below)", err)
+		}
+		if strings.HasPrefix(strings.ToLower(d.name), "name:") {
+			return item.Errorf("%q needs a plain space after its colon", d.name)
 		}
 		if d.name == "" {
 			return item.Errorf("this queue has no name")

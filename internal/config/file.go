@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -19,6 +20,8 @@ import (
 const MaxSize = 16 << 20
 
 const backslashHint = `inside "double quotes" a backslash starts an escape, so use 'single quotes' or none`
+
+var pastedSpace = regexp.MustCompile(`(?m)^ *(-|(- +)?[\w-]+:)? *\x{a0}`)
 
 // Node is a value in a file. The zero Node is an empty file.
 type Node struct {
@@ -44,6 +47,10 @@ func Read(path string) (Node, error) {
 func Parse(path string, text []byte) (Node, error) {
 	if len(text) > MaxSize {
 		return Node{}, fmt.Errorf("%s is over the limit of %d MiB", path, MaxSize>>20)
+	}
+	// YAML takes it for a letter, and would blame another line or join it to a name.
+	if i := pastedSpace.FindIndex(text); i != nil {
+		return Node{}, fmt.Errorf("%s:%d: a no-break space, as from a web page, stands for a plain one", path, 1+bytes.Count(text[:i[1]], []byte("\n")))
 	}
 	var root Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
