@@ -6,6 +6,6 @@ smoke() { bin/bench -msmq bin/msmq -peers=false -scale 0.002 -timeout 1m "$@" >/
 trap wait EXIT
 smoke -rows expiry-api & api=$!
 smoke -rows expiry-cli & cli=$!
-smoke -skip expiry
+smoke -skip 'expiry|postgres' # PostgreSQL has a step of its own
 wait "$api"
 wait "$cli"

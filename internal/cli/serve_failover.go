@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/msmq/msmq/internal/pgstore"
@@ -21,7 +22,16 @@ const claimPatience = 2 * time.Second
 type failover struct {
 	place  pgstore.Place
 	marker pgstore.Marker
-	medium *pgstore.Medium // of the present term
+	medium atomic.Pointer[pgstore.Medium] // of the present term
+}
+
+// sound is false while a server with --store acknowledges nothing.
+func (f *failover) sound() bool {
+	if f == nil {
+		return true
+	}
+	medium := f.medium.Load()
+	return medium != nil && medium.Sound()
 }
 
 func (s *server) checkStore(context.Context) error {
@@ -54,18 +64,18 @@ func (s *server) serveInTerms(ctx context.Context) (err error) {
 		return err
 	}
 	for f := s.failover; ; {
-		f.medium, s.stops, s.mux, s.failed = nil, nil, http.NewServeMux(), make(chan error, 1)
+		s.stops, s.mux, s.failed = nil, http.NewServeMux(), make(chan error, 1)
 		err := s.serve(ctx)
-		switch {
-		case errors.Is(err, pgstore.ErrLost), f.medium != nil && errors.Is(f.medium.Err(), pgstore.ErrLost):
+		switch medium := f.medium.Swap(nil); {
+		case errors.Is(err, pgstore.ErrLost), medium != nil && errors.Is(medium.Err(), pgstore.ErrLost):
 			s.log.Warn("no longer active: the lease is lost")
 			if ctx.Err() != nil {
 				return nil
 			}
-		case f.medium == nil && ctx.Err() != nil: // stopped on standby
+		case medium == nil && ctx.Err() != nil: // stopped on standby
 			return nil
-		case f.medium != nil && errors.Is(f.medium.Err(), pgstore.ErrAway):
-			return f.medium.Err() // every part that stopped has repeated it
+		case medium != nil && errors.Is(medium.Err(), pgstore.ErrAway):
+			return medium.Err() // every part that stopped has repeated it
 		default:
 			return err
 		}
@@ -124,7 +134,7 @@ func (s *server) takeOver(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	f.medium = medium
+	f.medium.Store(medium)
 	s.log.Info("taking over", "store", f.place.String())
 	options := withBackEnds(s.dir, s.options)
 	options.Keys = security.NewFolder(filepath.Join(s.dir, security.FolderName))

@@ -19,7 +19,7 @@ const slowStart = time.Second
 func (s *server) addProbes(mux *http.ServeMux) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if !s.ready.Load() {
+		if !s.ready.Load() || !s.failover.sound() {
 			notReady(w, r)
 			return
 		}
@@ -29,7 +29,7 @@ func (s *server) addProbes(mux *http.ServeMux) {
 
 func notReady(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Retry-After", "1")
-	http.Error(w, "not ready: the queue manager is starting, on standby or stopping", http.StatusServiceUnavailable)
+	http.Error(w, "not ready: the queue manager is starting, on standby, waiting for its database or stopping", http.StatusServiceUnavailable)
 }
 
 // standBy answers healthy but not ready while the later steps wait for the store, until openHTTP takes the port.

@@ -15,7 +15,8 @@ import (
 
 // sessionSetup overrides the database's defaults that would break or slow our statements.
 const sessionSetup = `SET default_transaction_isolation = 'read committed'; SET statement_timeout = 0; SET lock_timeout = 0;
-SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SELECT pg_advisory_lock_shared(%d)`
+SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
+SELECT pg_advisory_lock_shared(%d)`
 
 type operation func(context.Context, *pgx.Conn) error
 
