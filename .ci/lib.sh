@@ -10,3 +10,11 @@ need_apt() {
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# need_conda installs a version of a conda-forge package in $conda_cache/PACKAGE, unless it is there.
+conda_cache=${XDG_CACHE_HOME:-$HOME/.cache}/msmq-ci
+need_conda() {
+  compgen -G "$conda_cache/$1/conda-meta/$1-$2.*.json" >/dev/null && return
+  command -v micromamba >/dev/null || { echo "install micromamba, which fetches $1 from conda-forge" >&2; return 1; }
+  micromamba create -y -q -p "$conda_cache/$1" --override-channels -c conda-forge "$1=$2"
+}

@@ -22,8 +22,7 @@ const singlyFor = 30 * time.Second
 // outbound moves messages from a local queue to the broker.
 type outbound struct {
 	*runner
-	// held are the messages that an earlier connection left unsettled, in order. To release them would
-	// count an outage against the queue's retry limit.
+	// held are the messages that an earlier connection left unsettled, in order.
 	held        []*qm.Lease
 	singlyUntil time.Time
 }
@@ -43,7 +42,7 @@ type attempt struct {
 
 func (o *outbound) release() {
 	for _, lease := range o.held {
-		lease.Release()
+		lease.ReleaseUntried()
 	}
 }
 
