@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/msmq/msmq/internal/bridge/rabbit"
 	"github.com/msmq/msmq/internal/load"
 )
 
@@ -21,28 +20,19 @@ func startRabbit(l *lab) (url string, err error) {
 	if _, err := os.Stat(rabbitServer); err != nil {
 		return "", fmt.Errorf("install Debian's rabbitmq-server, or choose rows without it: %w", err)
 	}
-	free, err := freeAddresses(3)
+	node, err := rabbit.New(rabbitServer, l.home)
 	if err != nil {
 		return "", err
 	}
-	clients, nodes, mapper := free[0], free[1], free[2]
-	if _, err := l.start(exec.Command("epmd", "-address", "127.0.0.1", "-port", fmt.Sprint(mapper.Port)), mapper.String()); err != nil {
-		return "", err
+	return "amqp://" + node.Clients.String(), runRabbit(l, node)
+}
+
+func runRabbit(l *lab, node *rabbit.Node) error {
+	if _, err := l.start(node.MapperCommand(), node.Mapper.String()); err != nil {
+		return err
 	}
-	cmd := exec.Command(rabbitServer)
-	cmd.Dir, cmd.Env = l.home, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + l.home, "LANG=C.UTF-8",
-		"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the node, so that we have its pid
-		"ERL_EPMD_ADDRESS=127.0.0.1", fmt.Sprint("ERL_EPMD_PORT=", mapper.Port),
-		"ERL_FLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_NODENAME=bench@localhost", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1",
-		fmt.Sprint("RABBITMQ_NODE_PORT=", clients.Port), fmt.Sprint("RABBITMQ_DIST_PORT=", nodes.Port),
-	}
-	for _, name := range []string{"MNESIA_BASE", "LOG_BASE", "CONFIG_FILE", "ADVANCED_CONFIG_FILE", "CONF_ENV_FILE", "ENABLED_PLUGINS_FILE"} {
-		cmd.Env = append(cmd.Env, "RABBITMQ_"+name+"="+filepath.Join(l.home, name))
-	}
-	_, err = l.start(cmd, clients.String())
-	return "amqp://" + clients.String(), err
+	_, err := l.start(node.Command(), node.Clients.String())
+	return err
 }
 
 func rabbitChannel(l *lab, url string) (*amqp.Channel, error) {
