@@ -144,7 +144,7 @@ func (e *Engine) put(b *box, lane int, entry store.Entry, m *parcel) uint64 {
 	if m.authenticated {
 		entry.Flags |= flagAuthenticated
 	}
-	e.scratch.note = m.note.append(e.scratch.note[:0])
+	e.scratch.note = m.append(e.scratch.note[:0])
 	id := b.lanes[lane].Append(entry, e.scratch.note, m.raw)
 	e.charge(b, int64(len(m.raw)))
 	b.added++

@@ -80,7 +80,7 @@ func Open(now time.Time, s *store.Store, config Config) (*Engine, error) {
 		e.aliases[hostKey(alias)] = true
 	}
 	e.aliases[hostKey(config.Host)] = true
-	e.network.init()
+	e.init()
 	e.tally.init()
 	if _, err := e.ownName(packet.QueuePath{Kind: packet.PathPrivate, Name: "q"}); err != nil {
 		return nil, fmt.Errorf("the host name %q cannot stand in a format name: %w", config.Host, err)
