@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/msmq/msmq/internal/config"
 	"github.com/msmq/msmq/internal/pgstore"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/qm"
@@ -145,6 +147,19 @@ func (s *server) takeOver(ctx context.Context) (err error) {
 	f.marker.Store, f.marker.Seen = f.place.String(), true
 	s.tell("")
 	return nil
+}
+
+// refuseStandIn covers the time before a server has marked its directory, as in a container that has just started.
+func refuseStandIn(dir string) error {
+	variable := config.Variable("store")
+	if os.Getenv(variable) == "" {
+		return nil
+	}
+	local, _ := store.HasLog(dir) // a directory that cannot be read has none to offer
+	if marker, err := pgstore.ReadMarker(dir); err != nil || local || marker.Store != "" {
+		return err
+	}
+	return fmt.Errorf(`$%s names a database, and no server runs on %s; start "msmq serve" first, or use --server`, variable, dir)
 }
 
 // explainElsewhere words the failure to open a directory whose queue manager is in a database.

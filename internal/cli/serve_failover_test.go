@@ -15,6 +15,13 @@ import (
 
 func (m *machine) guid() string { return strings.Fields(m.ok("", "status"))[1] }
 
+func TestCommandsMakeNoQueueManagerWhileAVariableNamesADatabase(t *testing.T) {
+	t.Setenv("MSMQ_STORE", "postgres://127.0.0.1/msmq")
+	m := newMachine(t)
+	assert.Contains(t, m.fails(1, "", "queue", "create", "q"), "$MSMQ_STORE names a database")
+	assert.NoDirExists(t, m.dir)
+}
+
 func TestPostgresStandbySaysWhatItIsAndTakesOver(t *testing.T) {
 	t.Parallel()
 	db, first, second := pgtest.Need(t), newMachine(t), newMachine(t)

@@ -103,6 +103,9 @@ func (t *target) remote() (*api.Client, error) {
 
 // openManager is the one place where a command opens the store.
 func (a *app) openManager(dir string, options qm.Options) (*qm.Manager, error) {
+	if err := refuseStandIn(dir); err != nil {
+		return nil, err
+	}
 	manager, err := qm.Open(dir, withBackEnds(dir, options))
 	return manager, explainElsewhere(dir, err)
 }

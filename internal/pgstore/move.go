@@ -84,6 +84,9 @@ func (v *mover) intoDatabase() error {
 	if v.marker.Store != "" && v.marker.MovingOut == "" {
 		return cmp.Or(v.marker.Unfinished(v.dir), fmt.Errorf("the queue manager of %s is in %s already", v.dir, v.marker.Store))
 	}
+	if v.marker.MovingOut != "" && db.state == stateLeft {
+		return fmt.Errorf("%s holds an old copy: the queue manager reached %s, and has moved on to %s", v.dir, place, db.move)
+	}
 	// With this move's name on it, the database has the verified copy.
 	if name := v.marker.MovingOut; name == "" || db.move != name {
 		name = v.name()
