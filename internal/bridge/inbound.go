@@ -17,6 +17,10 @@ import (
 // Credit counts messages and not bytes, so it starts low and follows the sizes that come.
 const firstCredit, mostCredit = 16, 2 * batchMessages
 
+// requeueTime lets the broker put back what our last connection held, before it hands out later messages.
+// AMQP has no way to ask whether it has.
+const requeueTime = time.Second
+
 // headerRoom is more than the headers of a message take, with its label and queue names.
 const headerRoom = 2 << 10
 
@@ -63,6 +67,10 @@ func (in *inbound) connect(ctx context.Context) error {
 	defer in.update(func(s *Status) { s.InFlight = 0 })
 	settling, stop := lingering(ctx)
 	defer stop()
+	select {
+	case <-time.After(requeueTime):
+	case <-ctx.Done():
+	}
 
 	for allowed, open := firstCredit, 0; ctx.Err() == nil; {
 		if open <= allowed/2 {

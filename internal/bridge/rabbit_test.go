@@ -30,12 +30,19 @@ func TestRabbitMQ(t *testing.T) {
 	}
 	queues := []rabbit.Queue{{Name: "full-there", Arguments: map[string]any{"x-max-length": 5, "x-overflow": "reject-publish"}}}
 	for name := range parts {
-		queues = append(queues, rabbit.Quorum(name))
+		q := rabbit.Quorum(name)
+		q.Arguments["x-single-active-consumer"] = name == "kills" // keeps the order however late the broker notices a death
+		queues = append(queues, q)
 	}
 	r := e2e.NewRabbit(t, 6<<20, queues...)
 	parts["full-there"] = fullThere
 	for name, part := range parts {
-		t.Run(name, func(t *testing.T) { part(t, r, name) })
+		t.Run(name, func(t *testing.T) {
+			if name != "kills" { // which needs the node to itself, and so comes first
+				t.Parallel()
+			}
+			part(t, r, name)
+		})
 	}
 }
 

@@ -53,6 +53,11 @@ ssl_options.fail_if_no_peer_cert = false
 ssl_cert_login_from = common_name
 auth_mechanisms.1 = PLAIN
 auth_mechanisms.2 = EXTERNAL`, messageLimit, node.Secure, r.CA, r.Cert, r.Key), queues...))
+	t.Cleanup(func() {
+		if log, _ := os.ReadFile(file("LOG_BASE/msmq@localhost.log")); t.Failed() {
+			t.Logf("the log of RabbitMQ ends with:\n%s", log[max(len(log)-20_000, 0):])
+		}
+	})
 	r.run(node.MapperCommand(), node.Mapper)
 	r.Start()
 	return r
