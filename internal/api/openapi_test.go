@@ -47,6 +47,7 @@ func TestDescriptionHasEachField(t *testing.T) {
 		"Queue": reflect.TypeFor[queue.Info](), "QueueOptions": reflect.TypeFor[queue.Options](), "NewQueue": reflect.TypeFor[newQueue](),
 		"Outgoing": reflect.TypeFor[queue.Outgoing](), "Session": reflect.TypeFor[queue.Session](), "Stats": reflect.TypeFor[queue.Stats](),
 		"Route": reflect.TypeFor[bridge.Status](), "Problem": reflect.TypeFor[Problem](), "IssuedToken": reflect.TypeFor[Issued](), "Transaction": reflect.TypeFor[transaction](),
+		"Summary": reflect.TypeFor[summary](), "Inspection": reflect.TypeFor[inspection](), "Edit": reflect.TypeFor[edit](),
 	} {
 		var names []string
 		for _, field := range reflect.VisibleFields(kind) {
@@ -80,6 +81,8 @@ func TestEachRouteAnswersAsDescribed(t *testing.T) {
 	f.holds("new;journal", "a")
 	f.holds("system$;rejected", "b")
 	f.holds("new;later", "c")
+	f.do(200, "GET "+f.firstPath("new"), "")
+	f.do(201, "POST "+f.firstPath("new")+"/resend", `{"to":"other","keep":true}`)
 	assert.Equal(t, 1, f.do(200, "POST /v1/queues/new/move?to=other", "").Moved)
 	next := f.do(200, "GET /v1/queues/new/search?text=g&max=1", "").Next
 	assert.Equal(t, 1, f.do(200, "POST /v1/queues/new/remove", `{"lookup_ids":["`+next+`","999"]}`).Removed)

@@ -58,6 +58,7 @@ var (
 	errForbidden    = newKind("forbidden", 403, "The token does not allow this", nil)
 	errNoRoute      = newKind("no-such-route", 404, "No such route", nil)
 	_               = newKind("no-such-queue", 404, "No such queue", queue.ErrNotFound)
+	errNoMessage    = newKind("no-such-message", 404, "No such message", nil)
 	errNoToken      = newKind("no-such-token", 404, "No such token", nil)
 	errMethod       = newKind("method-not-allowed", 405, "The route has no such method", nil)
 	errExists       = newKind("exists", 409, "The name is taken", queue.ErrExists)

@@ -42,12 +42,15 @@ var routes = []route{
 	{"DELETE", "/v1/queues/{queue}", manage, nil, (*Server).deleteQueue},
 	{"POST", "/v1/queues/{queue}/purge", use, nil, (*Server).purgeQueue},
 
-	{"POST", "/v1/queues/{queue}/messages", use, waits, (*Server).sendMessages},
+	{"POST", "/v1/queues/{queue}/messages", use, slices.Concat(waits, []string{"import"}), (*Server).sendMessages},
 	{"POST", "/v1/queues/{queue}/raw", use, slices.Concat(waits, rawProperties), (*Server).sendRaw},
 	{"POST", "/v1/transactions", use, nil, (*Server).transact},
 
 	{"GET", "/v1/queues/{queue}/messages", look, selectors, (*Server).peek},
 	{"GET", "/v1/queues/{queue}/search", look, []string{"text", "after", "max"}, (*Server).search},
+	{"GET", "/v1/queues/{queue}/summaries", look, []string{"text", "after", "before", "last", "max"}, (*Server).summarize},
+	{"GET", "/v1/queues/{queue}/messages/{lookup}", look, nil, (*Server).inspect},
+	{"POST", "/v1/queues/{queue}/messages/{lookup}/resend", use, nil, (*Server).resend},
 	{"POST", "/v1/queues/{queue}/receive", use, slices.Concat(selectors, []string{"lease"}), (*Server).receive},
 	{"POST", "/v1/queues/{queue}/move", use, slices.Concat(selectors, []string{"to"}), (*Server).move},
 	{"POST", "/v1/queues/{queue}/remove", use, nil, (*Server).remove},

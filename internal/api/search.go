@@ -20,13 +20,21 @@ const (
 )
 
 func (s *Server) search(c *call) error {
+	p, found, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return c.writeMessages(p, found)
+}
+
+func (s *Server) find(c *call) (page, []queue.Stored, error) {
 	p := page{Next: c.query.number("after", 0, 0, 1<<64-1)}
 	want, text := c.query.count("max", 100, maxMatches), c.query.Get("text")
 	if text == "" || len(text) > maxSearchText {
 		c.query.fail("text", "1 to 1024 bytes long")
 	}
 	if c.query.err != nil {
-		return c.query.err
+		return p, nil, c.query.err
 	}
 	packets := newBuffer()
 	defer freeBuffer(packets)
@@ -38,14 +46,14 @@ func (s *Server) search(c *call) error {
 		read := queue.Read{Max: 1024, NoWait: true, Seek: queue.After, LookupID: p.Next, Buffer: packets}
 		stored, err := s.Manager.PeekStored(c.request.Context(), c.queue, read)
 		if errors.Is(err, queue.ErrNoMessage) {
-			return c.writeMessages(page{Scanned: p.Scanned, Done: true}, found)
+			return page{Scanned: p.Scanned, Done: true}, found, nil
 		}
 		if err != nil {
-			return err
+			return p, nil, err
 		}
 		for _, one := range stored {
 			if err := one.Decode(&m); err != nil {
-				return err
+				return p, nil, err
 			}
 			if matches(&m, needle) {
 				one.Packet = bytes.Clone(one.Packet)
@@ -53,7 +61,7 @@ func (s *Server) search(c *call) error {
 			}
 			p.Next, p.Scanned = one.LookupID, p.Scanned+1
 			if len(found) == want || size >= maxMatchBytes || p.Scanned == searchMessages || time.Since(began) > searchTime {
-				return c.writeMessages(p, found)
+				return p, found, nil
 			}
 		}
 	}

@@ -64,6 +64,11 @@ func (s *Server) sendMessages(c *call) error {
 		*list = messages
 		messageLists.Put(list)
 	}()
+	if c.query.flag("import") {
+		for i := range messages {
+			messages[i] = Resendable(messages[i])
+		}
+	}
 	return s.send(c, messages)
 }
 
