@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/internal/console"
 )
 
 // webSettings are those of --http, checked. The zero value is off.
@@ -81,8 +82,10 @@ func (s *server) openHTTP(context.Context) error {
 	}
 	s.mux.Handle("/v1/", s.host.Protected())
 	s.mux.HandleFunc("GET /openapi.json", api.OpenAPI)
+	console.Mount(s.mux)
 	web := s.webServer(s.mux)
-	s.log.Info("serving the HTTP API", "url", url, "token_file", filepath.Join(s.dir, api.TokenFile))
+	s.log.Info("serving the HTTP API", "url", url)
+	s.log.Info("for the console, open this address and sign in with the token in this file", "open", url+"/", "token_file", filepath.Join(s.dir, api.TokenFile))
 	s.background("serving HTTP", func(ctx context.Context) error {
 		stopped := make(chan error, 1)
 		go func() { stopped <- web.Serve(listener) }()
