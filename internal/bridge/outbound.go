@@ -19,6 +19,11 @@ import (
 // takes a message behind one that it has put off breaks their order.
 const singlyFor = 30 * time.Second
 
+// answerTimeout ends a connection whose broker is alive, and yet says nothing about what it was sent.
+const answerTimeout = time.Minute
+
+var errNoAnswer = errors.New("the broker has neither accepted nor rejected a message for a minute")
+
 // outbound moves messages from a local queue to the broker.
 type outbound struct {
 	*runner
@@ -170,9 +175,10 @@ func (o *outbound) settle(ctx context.Context, flights <-chan flight, window *se
 		return nil
 	}
 	for f := range flights {
+		waiting, cancel := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
 		n := 0
 		for i := 0; i < len(f.attempts) && err == nil; i++ {
-			if err = f.attempts[i].outcome(ctx, f.alone); err == nil {
+			if err = f.attempts[i].outcome(waiting, f.alone); err == nil {
 				n++
 			} else if errors.As(err, new(refusal)) {
 				accept(f.lease, n)
@@ -182,6 +188,7 @@ func (o *outbound) settle(ctx context.Context, flights <-chan flight, window *se
 				}
 			}
 		}
+		cancel()
 		if accept(f.lease, n); len(f.lease.Stored) > 0 {
 			left = append(left, f.lease)
 		}

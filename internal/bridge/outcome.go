@@ -42,6 +42,9 @@ func (a *attempt) outcome(ctx context.Context, alone bool) error {
 		return a.err
 	}
 	state, err := a.receipt.Wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	return judge(state, err, alone)
 }
 

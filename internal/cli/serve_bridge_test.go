@@ -1,9 +1,11 @@
 package cli_test
 
 import (
+	"net"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAWrongBridgeNamesTheCauseAndNoPassword(t *testing.T) {
@@ -43,10 +45,18 @@ func TestAWrongBridgeNamesTheCauseAndNoPassword(t *testing.T) {
 func TestARouteWaitsForItsBroker(t *testing.T) {
 	m := newMachine(t, "q")
 	m.ok("", "send", "q", "kept")
-	server := m.serve("--config", m.configFile("bridges:\n- {name: r, from_queue: q, to_address: a, broker: 'amqp://u:s3cret@"+m.address+":5672'}"))
+	broker, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer broker.Close()
+	go func() {
+		for conn, err := broker.Accept(); err == nil; conn, err = broker.Accept() {
+			conn.Close()
+		}
+	}()
+	server := m.serve("--config", m.configFile("bridges:\n- {name: r, from_queue: q, to_address: a, broker: 'amqp://u:s3cret@"+broker.Addr().String()+"'}"))
 	server.shows(&server.stderr, "held up")
 	listed := m.ok("", "bridges")
-	assert.Regexp(t, `r +q +amqp://\S+:5672 a +\w+ +0 +0 +0 +connecting to`, listed)
+	assert.Regexp(t, `r +q +amqp://127\S+ a +\w+ +0 +0 +0 +connecting to`, listed)
 	server.stop()
 	assert.NotContains(t, listed+server.stderr.String(), "s3cret")
 	m.holds("q", "kept\n")
