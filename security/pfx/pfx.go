@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/big"
 	"os"
 
 	"software.sslmate.com/src/go-pkcs12"
@@ -22,6 +23,9 @@ func Parse(data []byte, password string) (security.Bundle, error) {
 	const sequence = 0x30 // how all DER starts
 	if !errors.Is(err, security.ErrUnknownFormat) || len(data) == 0 || data[0] != sequence {
 		return b, err
+	}
+	if iterations(data, 0).Cmp(big.NewInt(MaxIterations)) > 0 {
+		return b, fmt.Errorf("the PFX file asks for more than %d rounds of key derivation: export it with fewer", MaxIterations)
 	}
 	key, leaf, chain, err := pkcs12.DecodeChain(data, password)
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
