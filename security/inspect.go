@@ -108,10 +108,15 @@ func (s Settings) verify(m *packet.UserMessage, certificate *Certificate) error 
 		return err
 	}
 	scheme, err := Verify(m, certificate.Key, s.Scheme.Variant)
-	if err == nil && scheme.Version == V1 && s.RefuseV1 {
+	switch {
+	case err != nil || scheme.Version != V1:
+		return err
+	case s.RefuseV1:
 		return errors.New("it has an MSMQ 1.0 signature, and the settings refuse those")
+	case posesAsV1(m, scheme.Variant):
+		return errors.New("its MSMQ 1.0 signature could be the 2.0 or 3.0 signature of another message: have its sender use 2.0")
 	}
-	return err
+	return nil
 }
 
 // identify finds whom a certificate stands for.
