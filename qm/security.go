@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/msmq/msmq/internal/engine"
+	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
 )
@@ -30,7 +31,12 @@ func (m *Manager) protect(ctx context.Context, draft *engine.Draft) error {
 	if err != nil {
 		return err
 	}
-	return draft.Protect(ctx, m.guard, keys, m.isLocal)
+	return draft.Protect(ctx, m.guard, keys, func(name packet.FormatName) (local bool, host string) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		place, _ := m.engine.Recall(name)
+		return m.engine.IsLocal(name), place.Host
+	})
 }
 
 // inspect verifies and decrypts incoming messages in place, for any transport and outside the lock. It

@@ -33,6 +33,8 @@ type Protection struct {
 	Encrypt bool
 	// Local says that the message stays on this host. Its body is then marked private, and not encrypted.
 	Local bool
+	// Host is where a directory puts a destination that is named by a GUID. Its key serves if the GUID has none.
+	Host string
 }
 
 // Protect signs and encrypts a message whose other fields are final. It returns the secret for [Unseal] if
@@ -51,7 +53,7 @@ func (g *Guard) Protect(ctx context.Context, keys *Keyring, m *packet.UserMessag
 	if want.Encrypt && want.Local {
 		m.Properties.PrivacyLevel, m.Properties.EncryptionAlgorithm = packet.PrivacyAES, packet.EncryptionAES256
 	} else if want.Encrypt {
-		key, err := g.sessionKey(ctx, keys, &m.User)
+		key, err := g.sessionKey(ctx, keys, &m.User, want.Host)
 		if err != nil {
 			return nil, err
 		}
@@ -97,8 +99,8 @@ type sessionSlot struct {
 	made time.Time
 }
 
-func (g *Guard) sessionKey(ctx context.Context, keys *Keyring, to *packet.UserHeader) (*SessionKey, error) {
-	receiver, err := g.receiverKey(ctx, keys, to)
+func (g *Guard) sessionKey(ctx context.Context, keys *Keyring, to *packet.UserHeader, host string) (*SessionKey, error) {
+	receiver, err := g.receiverKey(ctx, keys, to, host)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,7 @@ func (g *Guard) sessionKey(ctx context.Context, keys *Keyring, to *packet.UserHe
 	return slot.key, err
 }
 
-func (g *Guard) receiverKey(ctx context.Context, keys *Keyring, to *packet.UserHeader) (*rsa.PublicKey, error) {
+func (g *Guard) receiverKey(ctx context.Context, keys *Keyring, to *packet.UserHeader, host string) (*rsa.PublicKey, error) {
 	queue, err := to.Destination()
 	if err != nil {
 		return nil, err
@@ -120,6 +122,8 @@ func (g *Guard) receiverKey(ctx context.Context, keys *Keyring, to *packet.UserH
 	name := to.QueueManagerAddress.String()
 	if queue.Kind == packet.FormatDirect {
 		name = RecipientName(queue.Host)
+	} else if host != "" && keys.Recipients[name] == nil {
+		name = RecipientName(host)
 	}
 	if key := keys.Recipients[name]; key != nil {
 		return key, nil

@@ -37,18 +37,18 @@ func (d *Draft) NeedsProtection() bool { return d.unprotected != nil }
 // IsLocal reports whether a destination is on this host.
 func (e *Engine) IsLocal(name packet.FormatName) bool { return e.isLocal(name) }
 
-// Protect signs and encrypts the messages that ask for it. It needs no lock, though isLocal does.
-func (d *Draft) Protect(ctx context.Context, guard *security.Guard, keys *security.Keyring, isLocal func(packet.FormatName) bool) error {
+// Protect signs and encrypts the messages that ask for it. It needs no lock, though whereIs does.
+func (d *Draft) Protect(ctx context.Context, guard *security.Guard, keys *security.Keyring, whereIs func(packet.FormatName) (local bool, host string)) error {
 	for i := range d.copies {
 		c := &d.copies[i]
-		local := isLocal(c.to)
+		local, host := whereIs(c.to)
 		c.secrets = make([]string, len(c.packets))
 		for _, want := range d.unprotected {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
 			p := &c.packets[want.index]
-			want.Local = local
+			want.Local, want.Host = local, host
 			secret, err := guard.Protect(ctx, keys, p, want.Protection)
 			if errors.Is(err, security.ErrDirectory) {
 				return err
