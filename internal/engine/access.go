@@ -64,6 +64,8 @@ func denyAccess(a *queue.Access, m *parcel) denial {
 	switch remote := !m.local(); {
 	case remote && len(a.AllowFrom) > 0 && !slices.ContainsFunc(a.AllowFrom, func(n queue.Network) bool { return n.Contains(from) }):
 		return denial{why: packet.ClassNackAccessDenied, cause: "the queue takes no messages from this address"}
+	case m.looped && len(a.AllowFrom) > 0: // its address is ours, and its sponsor could be anyone
+		return denial{why: packet.ClassNackAccessDenied, cause: "the queue limits addresses, and this host's own acknowledgment came by a name that is no --alias"}
 	case a.Authenticate && !v.Trusted:
 		return denial{why: packet.ClassNackBadSignature, cause: "the queue requires authentication, and " + untrusted}
 	case remote && len(a.AllowSenders) > 0 && !v.Trusted:

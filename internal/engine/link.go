@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
@@ -164,6 +165,7 @@ func (e *Engine) arrive(now time.Time, m *parcel) error {
 		return err
 	}
 	m.authenticated = m.verdict != nil && m.verdict.Authenticated()
+	m.looped = m.User.SourceQueueManager == e.id && m.Properties.MessageClass != packet.ClassNormal
 	to := e.destinationOf(m.UserMessage)
 	denied := deny(to.box, m)
 	if err := checkUndecided(m, denied); err != nil {

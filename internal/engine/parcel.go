@@ -20,6 +20,7 @@ type parcel struct {
 	verdict *security.Verdict // of a signed or encrypted message from another host
 	sponsor *parcel           // of an acknowledgment made here: the message that it is about
 	posted  bool              // it came over SRMP, whose answer tells its sender of a refusal
+	looped  bool              // it is an acknowledgment of ours that came back by a name not known as this host's
 	refusal packet.Class      // what its sender is told, once it is refused
 }
 
