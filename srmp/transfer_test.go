@@ -82,6 +82,7 @@ func TestARefusedMessageBecomesADeadLetter(t *testing.T) {
 		m := message.Message{Delivery: c.delivery, Body: []byte("kept"), AdminQueue: a.name("acks"), Ack: packet.AckFullReachQueue}
 		_, err := a.Transfer(a.context(), b.name(c.queue), m, m)
 		require.ErrorContains(t, err, c.told.String())
+		assert.NotContains(t, err.Error(), "does not exist", "the sender cannot know that")
 		for range 2 {
 			dead := a.take(c.grave)
 			assert.Equal(t, []any{c.told, "kept"}, []any{dead.Class, string(dead.Body)})

@@ -175,6 +175,8 @@ func (w *Watch) End() error {
 
 func (c watched) cause() string {
 	switch p := c.box.out.peer; {
+	case c.outcome == packet.ClassNackBadDstQ && p.key.http: // it stands for each cause that an answer of 400 hides
+		return c.outcome.String() + ": there is no such queue, or it takes no such message from this sender; the receiver's log says which"
 	case c.outcome.Negative():
 		return c.outcome.String() + ": " + c.outcome.Explain()
 	case c.box.Paused:
