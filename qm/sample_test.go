@@ -91,12 +91,14 @@ func checkSample(w *world, sample string) {
 
 	medium, err := store.OpenExistingDir(filepath.Join(dir, "data"))
 	require.NoError(w, err)
-	for prefix := range strings.SplitSeq("bchksw", "") {
+	for prefix := range strings.SplitSeq("bchkpsw", "") {
 		values, err := store.ReadValues(medium, prefix)
 		require.NoError(w, err)
 		assert.NotEmpty(w, values, "values of the kind %q", prefix)
 	}
 	require.NoError(w, medium.Close())
+
+	checkSampleOfFeatures(w, filepath.Join(dir, "data"))
 
 	a, b := w.host(1), w.host(2)
 	b.kill()
@@ -163,6 +165,7 @@ func makeSample(w *world) {
 	a.lease("orders", 1).Release()
 	require.NoError(w, a.lease("orders", 1).MoveTo(ctx, "orders;later"))
 	a.lease("orders", 1).Release()
+	makeSampleOfFeatures(w, a)
 	require.NoError(w, a.Close()) // what follows is in the log after a checkpoint
 	a.start()
 
