@@ -119,8 +119,9 @@ func (c *connection) Event(from stream.Side, event stream.Event, at capture.Stam
 	}
 }
 
-// begin starts the next record.
+// begin starts the next record. A connection that has given any record is known, and so gives its End too.
 func (c *connection) begin(kind Type, from stream.Side, at capture.Stamp) *Record {
+	c.known = true
 	c.record = Record{Type: kind, Stamp: at, Src: c.conn.Ends[from], Dst: c.conn.Ends[from.Other()], Conn: c.conn, From: from}
 	return &c.record
 }
