@@ -23,6 +23,8 @@ type Options struct {
 	Warn func(string)
 	// Idle is called several times a second during a live capture.
 	Idle func() error
+	// Resumed is told of each frame that has AfterBreak set.
+	Resumed func(capture.Stamp)
 }
 
 // Summary describes a capture as a whole.
@@ -64,6 +66,9 @@ func Decode(ctx context.Context, source capture.Source, options Options, handle 
 		}
 		d.count(frame.Stamp)
 		assembler.Advance(frame.Time)
+		if frame.AfterBreak && d.Resumed != nil {
+			d.Resumed(frame.Stamp)
+		}
 		switch {
 		case len(frame.Data) == 0 && d.Idle != nil:
 			d.err = d.Idle()

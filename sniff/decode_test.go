@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -17,6 +18,7 @@ import (
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/show"
+	"github.com/msmq/msmq/sniff/stream"
 )
 
 func ExampleDecode() {
@@ -184,4 +186,32 @@ func BenchmarkDecode(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestMessagesAfterAResetAreRead(t *testing.T) {
+	for _, pause := range []time.Duration{0, 150 * time.Millisecond, time.Second} {
+		w := captures.NewWorld()
+		shop, depot := w.Session()
+		first := script.Encode(w.Order())
+		shop.Write(first[:50])
+		depot.Reset()
+		shop.Write(first[50:])
+		w.Wait(pause)
+		shop.Deliver(w.Order())
+		shop.Deliver(w.Order())
+		require.Equal(t, []string{"order 1", "order 2", "order 3"}, outline(w), pause)
+	}
+}
+
+func TestAConnectionThatGivesARecordGivesItsEnd(t *testing.T) {
+	w := captures.NewWorld()
+	w.Depot.Port = 2801
+	shop, depot := w.Dial(w.Shop.Addr, w.Depot.Listener())
+	w.Lose(func() { shop.Write([]byte("lost before anything says what the connection carries")) })
+	depot.Write(script.Encode(w.Order()))
+	var types []sniff.Type
+	var last stream.Event
+	script.Must(script.Decode(w.Pcap(), func(r *sniff.Record) { types, last = append(types, r.Type), r.Event }))
+	require.Contains(t, types, sniff.UserMessage)
+	require.Equal(t, stream.End, last)
 }

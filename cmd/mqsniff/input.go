@@ -30,6 +30,7 @@ type input struct {
 	keyFiles []string
 	// annotators add to each record before any command sees it.
 	annotators []sniff.Annotator
+	resumed    func(capture.Stamp)
 }
 
 func (a *app) addInputFlags(c *cobra.Command) {
@@ -61,9 +62,10 @@ func (a *app) decode(ctx context.Context, files []string, handle func(*sniff.Rec
 	case a.savePath != "" || len(a.ports) > 0 || a.live.Promiscuous || a.duration != 0:
 		return sniff.Summary{}, misusef("-w, --port, --promiscuous and --duration need -i; in a file, MSMQ is found on any port")
 	}
+	defer a.memory.limit()()
 	var summary sniff.Summary
 	err := read(ctx, files, func(ctx context.Context, source capture.Source) (err error) {
-		options := sniff.Options{Annotators: a.annotators, Warn: a.warn, Idle: a.out.Flush}
+		options := sniff.Options{Annotators: a.annotators, Warn: a.warn, Idle: a.out.Flush, Resumed: a.resumed}
 		summary, err = sniff.Decode(ctx, &clockSetter{Source: source, filters: &a.filters}, options, handle)
 		return err
 	})
@@ -170,13 +172,22 @@ func parsePorts(typed []string) (ports []uint16, err error) {
 // follow runs a tracker with the hooks over the input.
 func (a *app) follow(ctx context.Context, files []string, hooks ...track.Hooks) (sniff.Summary, error) {
 	tracker := track.New(&a.filter, hooks...)
+	breaks := 0
+	a.resumed = func(at capture.Stamp) {
+		breaks++
+		tracker.Resume(at)
+	}
 	summary, err := a.decode(ctx, files, func(r *sniff.Record) error {
 		tracker.Add(r)
+		a.memory.afterRecord()
 		return a.failure
 	})
 	tracker.Finish(summary.Last)
 	if err == nil && summary.Gaps > 0 {
 		a.warn(fmt.Sprintf("the capture has %s, so some messages and answers are missing from it", show.Count(summary.Gaps, "gap")))
+	}
+	if err == nil && breaks > 0 {
+		a.warn(fmt.Sprintf("the capture has %s between its files or sections, and would lack an answer that came then", show.Count(breaks, "break")))
 	}
 	return summary, cmp.Or(err, a.failure)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/msmq/msmq/sniff/show"
 	"github.com/msmq/msmq/sniff/stream"
 )
-
-// listingMemory is above all that decoding holds on to, and makes the collector keep garbage from doubling it.
-const listingMemory = 72 << 20
 
 func (a *app) listCommand() *cobra.Command {
 	var verbose, dump, tcp bool
@@ -30,9 +26,9 @@ frame that completed the packet, as Wireshark counts, and its time in UTC.`,
   sudo mqsniff -i eth0 -w msmq.pcap`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(c *cobra.Command, files []string) error {
-			format := (&show.Text{Color: a.color(), Fields: verbose, Bytes: dump}).Append
+			format := (&show.Text{Color: a.color(), Fields: verbose, Bytes: dump, Spill: a.out}).Append
 			if a.json {
-				format = (&show.JSON{Content: verbose, Bytes: dump}).Append
+				format = (&show.JSON{Content: verbose, Bytes: dump, Spill: a.out}).Append
 			}
 			if len(files) > 0 {
 				if _, err := os.Stat(files[0]); err != nil && len(files[0]) > 2 && len(c.SuggestionsFor(files[0])) > 0 {
@@ -54,7 +50,6 @@ frame that completed the packet, as Wireshark counts, and its time in UTC.`,
 }
 
 func (a *app) list(ctx context.Context, files []string, format func([]byte, *sniff.Record) []byte, tcp bool) error {
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(listingMemory))
 	a.streaming = true
 	summary, err := a.decode(ctx, files, func(r *sniff.Record) error {
 		if r.Type == sniff.TCP && (!tcp || r.Event == stream.End) || !a.filter.Match(r) {

@@ -41,6 +41,7 @@ type app struct {
 	failure  error // of a hook, which cannot return one
 	warnings []string
 	progress *progress
+	memory   memory
 	output
 }
 

@@ -24,6 +24,8 @@ type file struct {
 	input  *bufio.Reader
 	pcap   *pcapgo.Reader
 	pcapng *pcapgo.NgReader
+	// fresh is set by a file or section header, for the reader to clear.
+	fresh bool
 }
 
 func openFile(r io.Reader, extension string) (*file, error) {
@@ -41,6 +43,7 @@ func openFile(r io.Reader, extension string) (*file, error) {
 // readHeader starts a capture. pcapgo reads straight from our bufio.Reader, so we can still peek between frames.
 func (f *file) readHeader(extension string) error {
 	head, err := f.input.Peek(12)
+	f.fresh = true
 	switch {
 	case isPcap(head):
 		f.pcapng = nil
@@ -72,6 +75,7 @@ func (f *file) next(frame *Frame) error {
 		}
 		return f.next(frame)
 	}
+	f.fresh = f.fresh || isPcapng(head)
 	var info gopacket.CaptureInfo
 	if f.pcap != nil {
 		if frame.Data, info, err = f.pcap.ZeroCopyReadPacketData(); errors.Is(err, io.EOF) {

@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// shortestBreak is the time between two files from which they are not taken for one rotated capture.
+const shortestBreak = 20 * time.Second
+
 // Files reads pcap and pcapng files, gzipped or not, as one capture.
 type Files struct {
 	names []string
@@ -84,6 +87,8 @@ func (f *Files) count(frame *Frame) {
 	if f.last.Frame == f.before && f.before > 0 && f.last.Time.Sub(frame.Time) > time.Second {
 		f.warnf("it starts before the previous file ends; give the files in time order, or join them with mergecap")
 	}
+	frame.AfterBreak = f.current.fresh && f.last.Frame > 0 && frame.Time.Sub(f.last.Time) >= shortestBreak
+	f.current.fresh = false
 	frame.Frame = f.last.Frame + 1
 	f.last = frame.Stamp
 	if len(frame.Data) < frame.Length {

@@ -25,6 +25,9 @@ type Frame struct {
 	Data      []byte
 	// Length is the size on the wire, which is above len(Data) if a snap length cut the frame.
 	Length int
+	// AfterBreak marks the first frame of a file or section that starts well after the one before it ends.
+	// The capture may have been stopped in between.
+	AfterBreak bool
 }
 
 // Source gives frames in capture order.

@@ -77,7 +77,7 @@ func (l *Live) Next(frame *Frame) error {
 	}
 	l.frames++
 	l.latest = info.Timestamp.UTC()
-	*frame = Frame{Stamp{l.frames, l.latest}, layers.LinkTypeRaw, info.InterfaceIndex, data, info.Length}
+	*frame = Frame{Stamp: Stamp{l.frames, l.latest}, Link: layers.LinkTypeRaw, Interface: info.InterfaceIndex, Data: data, Length: info.Length}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/msmq/msmq/sniff"
+	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/track"
 )
 
@@ -29,6 +30,7 @@ func (d *Doctor) noteBlindSpot(r *sniff.Record, s *track.Session) {
 	switch {
 	case r.Type == sniff.Gap, r.Type == sniff.Malformed:
 		entry(d.blind, r.Dst.Addr()).add(r.Frame)
+		entry(d.blind, r.Dst.Addr()).add(s.Last.Frame)
 	case r.HTTP != nil && s.FromStart(r.From):
 	case r.Packet != nil && s.Packets == 1 && r.Type != sniff.Establish: // The start of the connection is missing.
 		entry(d.blind, s.Client().Addr()).add(s.First.Frame - 1)
@@ -38,6 +40,8 @@ func (d *Doctor) noteBlindSpot(r *sniff.Record, s *track.Session) {
 		entry(d.routes, route{r.Src.Addr(), r.Dst.Addr()}).captured = true
 	}
 }
+
+func (d *Doctor) resumed(at capture.Stamp) { d.breaks = append(d.breaks, at.Frame) }
 
 // blindTo reports whether something sent to the host between two frames may be missing from the capture.
 func (d *Doctor) blindTo(host netip.Addr, first, last int64) bool {
@@ -52,5 +56,7 @@ func (d *Doctor) blindTo(host netip.Addr, first, last int64) bool {
 // wouldShowAnswer reports whether an answer to the message, up to a frame, would be in the capture.
 func (d *Doctor) wouldShowAnswer(m *track.Message, until int64) bool {
 	back := d.routes[route{m.Dst.Addr(), m.Src.Addr()}]
-	return back != nil && back.captured && !d.blindTo(m.Src.Addr(), m.Steps[0].Frame, until)
+	i, _ := slices.BinarySearch(d.breaks, m.Steps[0].Frame+1)
+	unbroken := i == len(d.breaks) || d.breaks[i] > until
+	return back != nil && back.captured && unbroken && !d.blindTo(m.Src.Addr(), m.Steps[0].Frame, until)
 }

@@ -74,6 +74,7 @@ type Doctor struct {
 	attempts   map[target]*attempts
 	pings      map[route]*attempts
 	blind      map[netip.Addr]*blindSpots
+	breaks     []int64 // the frames before which nothing may have been capturing
 	streams    map[txStream]*txHistory
 	answered   map[string]*capture.Stamp // the latest message to each host name, in lower case
 }
@@ -90,7 +91,10 @@ func New() *Doctor {
 
 // Hooks returns what a tracker must call.
 func (d *Doctor) Hooks() track.Hooks {
-	return track.Hooks{Record: d.record, Sent: d.sent, Acknowledged: d.acknowledged, Ended: d.ended, Finishing: d.advance, Done: d.done}
+	return track.Hooks{
+		Record: d.record, Sent: d.sent, Acknowledged: d.acknowledged, Ended: d.ended,
+		Resumed: d.resumed, Finishing: d.advance, Done: d.done,
+	}
 }
 
 func (d *Doctor) advance(to capture.Stamp) {

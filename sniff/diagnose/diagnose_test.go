@@ -99,6 +99,33 @@ func TestBordersOfFindings(t *testing.T) {
 				shop.Close()
 			}
 		}, nil},
+		"senders that leave once they have their OrderAck": {func(w *captures.World) {
+			for n := range uint32(3) {
+				shop, depot := w.Session()
+				m := w.Tx(n + 1)
+				shop.Deliver(m)
+				depot.Send(depot.TxAck(m, packet.ClassOrderAck))
+				shop.Close()
+			}
+		}, nil},
+		"a lost answer after an earlier loss in the same direction": {func(w *captures.World) {
+			shop, depot := w.Session()
+			w.Lose(depot.Ack)
+			shop.Acknowledge()
+			m := w.Tx(1)
+			shop.Deliver(m)
+			w.Lose(func() { depot.Order(m) })
+			shop.Acknowledge()
+			later(w)
+		}, nil},
+		"a late start that lacks the receiver's first packet": {func(w *captures.World) {
+			shop, depot := w.Session()
+			w.Segments = nil
+			shop.Send(w.Order())
+			w.Lose(depot.Ack)
+			w.Wait(3 * time.Minute)
+			shop.Deliver(w.Order())
+		}, nil},
 		"a reset after five idle minutes": {func(w *captures.World) {
 			shop, depot := w.Session()
 			shop.Deliver(w.Order())

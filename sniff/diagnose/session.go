@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/show"
@@ -152,6 +153,7 @@ func (d *Doctor) leftWaiting(s *track.Session, from stream.Side) {
 	case wait >= limit && (gaveUp || !acknowledged):
 		d.report(AckTimeout, Likely, hosts(s, from), frames(oldest.Stamp, s.Last),
 			"%s waited %s%s for %s from %s, %s.", sender, show.Duration(wait), window, lacking, receiver, then)
+	case oldest.Message == nil || oldest.Message.Class != packet.ClassNormal: // A sender may leave once it has its answer.
 	case s.Close != nil && !gaveUp && s.Secured(from) == 0:
 		way.fruitless.add(oldest.Stamp)
 		way.fruitless.frames = addFrames(way.fruitless.frames, s.End.Frame)

@@ -90,7 +90,7 @@ func (r *Report) Write(w io.Writer, facts Facts) error {
 	}
 	// A browser would obey the characters that reorder text, so they are escaped as for a terminal.
 	for _, f := range facts.Findings {
-		f.Detail = terminal.Escape(f.Detail)
+		f.Subject, f.Detail = terminal.Escape(f.Subject), terminal.Escape(f.Detail)
 		data.Findings = append(data.Findings, f)
 	}
 	data.Queues = []stats.Queue{}

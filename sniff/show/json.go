@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"unicode/utf16"
 
@@ -18,6 +19,8 @@ import (
 type JSON struct {
 	// Content adds the decoded body and headers, and Bytes adds the packet's bytes.
 	Content, Bytes bool
+	// Spill, if set, takes the start of a long record, and Append returns only the rest.
+	Spill io.Writer
 
 	clock   clock
 	address address
@@ -39,7 +42,7 @@ func (j *JSON) Append(dst []byte, r *sniff.Record) []byte {
 		dst = appendField(dst, note.Name, note.Value)
 	}
 	if j.Bytes && len(r.Raw) > 0 {
-		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"raw_base64":"`...), r.Raw), '"')
+		dst = append(base64.StdEncoding.AppendEncode(append(spill(j.Spill, dst), `,"raw_base64":"`...), r.Raw), '"')
 	}
 	return append(dst, "}\n"...)
 }
@@ -50,7 +53,7 @@ func (j *JSON) appendParticulars(dst []byte, r *sniff.Record) []byte {
 		j.message.FromPacket(r.Message())
 		dst = j.message.AppendJSON(append(dst, `,"message":`...))
 		if j.Content {
-			dst = appendContent(dst, sniff.ContentOf(r.Message()))
+			dst = j.appendContent(dst, sniff.ContentOf(r.Message()))
 		}
 	case sniff.OrderAck, sniff.FinalAck:
 		a := &r.TxAck
@@ -86,9 +89,9 @@ func appendSessionHeader(dst []byte, h *packet.SessionHeader) []byte {
 		h.AckSequenceNumber, h.RecoverableMsgAckSeqNumber, h.RecoverableMsgAckFlags, h.UserMsgSequenceNumber, h.RecoverableMsgSeqNumber, h.WindowSize)
 }
 
-func appendContent(dst []byte, c sniff.Content) []byte {
+func (j *JSON) appendContent(dst []byte, c sniff.Content) []byte {
 	if c.Body.Format != body.Bytes {
-		dst = appendField(dst, "decoded", c.Body)
+		dst = j.appendDecoded(dst, c.Body)
 	}
 	if c.Headers.Kind != "" {
 		dst = appendField(dst, "headers", c.Headers)
@@ -97,6 +100,23 @@ func appendContent(dst []byte, c sniff.Content) []byte {
 		dst = appendField(dst, "unreadable", c.Err.Error())
 	}
 	return dst
+}
+
+// appendDecoded adds the text to the object in pieces.
+func (j *JSON) appendDecoded(dst []byte, decoded body.Decoded) []byte {
+	text := decoded.Text
+	if len(text) <= spillSize {
+		return appendField(dst, "decoded", decoded)
+	}
+	decoded.Text = ""
+	dst = appendField(dst, "decoded", decoded)
+	dst = append(dst[:len(dst)-1], `,"text":"`...)
+	var quoted []byte
+	for piece := range pieces(text) {
+		quoted = AppendJSON(quoted[:0], piece)
+		dst = append(spill(j.Spill, dst), quoted[1:len(quoted)-1]...)
+	}
+	return append(dst, `"}`...)
 }
 
 func appendField[T any](dst []byte, name string, value T) []byte {

@@ -3,6 +3,7 @@ package show
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/bits"
 	"strconv"
 	"time"
@@ -19,6 +20,8 @@ type Text struct {
 	Color Color
 	// Fields adds the tree of fields and the decoded body, and Bytes adds the packet's bytes.
 	Fields, Bytes bool
+	// Spill, if set, takes the start of a long record, and Append returns only the rest.
+	Spill io.Writer
 
 	clock   clock
 	address address
@@ -42,7 +45,7 @@ func (t *Text) Append(dst []byte, r *sniff.Record) []byte {
 		dst = t.appendTree(dst, r)
 	}
 	if t.Bytes {
-		dst = appendDump(dst, r.Raw)
+		dst = t.appendDump(dst, r.Raw)
 	}
 	return dst
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/msmq/msmq/body"
@@ -17,6 +18,7 @@ import (
 type tree struct {
 	color Color
 	out   []byte
+	spill io.Writer
 	depth int
 	// base is added to offsets, and bodyAt is where the message body was found.
 	base, bodyAt int
@@ -30,6 +32,16 @@ func (t *tree) line(offset int, text string) {
 		margin = t.color.Paint(Plain, fmt.Sprintf("%6d", t.base+offset))
 	}
 	t.out = fmt.Appendf(t.out, "%s  %*s%s\n", margin, 2*t.depth, "", text)
+}
+
+// foreignLine is a line of any length from a body or its headers.
+func (t *tree) foreignLine(text string) {
+	t.line(-1, "")
+	t.out = t.out[:len(t.out)-1]
+	for piece := range pieces(text) {
+		t.out = terminal.AppendEscaped(spill(t.spill, t.out), piece)
+	}
+	t.out = append(spill(t.spill, t.out), '\n')
 }
 
 // Enter implements wire.Observer.
@@ -62,7 +74,7 @@ func (t *tree) Field(f wire.Field) {
 }
 
 func (t *Text) appendTree(dst []byte, r *sniff.Record) []byte {
-	tree := &tree{color: t.Color, out: dst}
+	tree := &tree{color: t.Color, out: dst, spill: t.Spill}
 	// A malformed packet shows up to the failing field, and its error is on the line above.
 	if r.Type == sniff.Ping {
 		_ = new(packet.Ping).Decode(r.Raw, tree)
@@ -99,7 +111,7 @@ func (t *tree) content(c sniff.Content) {
 	if c.Headers.Kind != "" {
 		t.Enter(string(c.Headers.Kind)+" headers", -1)
 		for _, pair := range c.Headers.Pairs {
-			t.line(-1, terminal.Escape(pair.Key+": "+pair.Value))
+			t.foreignLine(pair.Key + ": " + pair.Value)
 		}
 		t.depth--
 	}
@@ -111,14 +123,15 @@ func (t *tree) content(c sniff.Content) {
 	}
 	t.Enter(terminal.Escape(fmt.Sprintf("Body (%s)", strings.TrimSpace(string(c.Body.Format)+" "+cmp.Or(c.Body.Via, c.Body.Type)))), -1)
 	for line := range strings.Lines(c.Body.Text) {
-		t.line(-1, terminal.Escape(strings.TrimRight(line, "\r\n")))
+		t.foreignLine(strings.TrimRight(line, "\r\n"))
 	}
 	t.depth--
 }
 
-func appendDump(dst, raw []byte) []byte {
-	for line := range strings.Lines(hex.Dump(raw)) {
-		dst = append(append(dst, "  "...), line...)
-	}
-	return dst
+func (t *Text) appendDump(dst, raw []byte) []byte {
+	lines := &indenter{out: dst, spill: t.Spill}
+	dumper := hex.Dumper(lines)
+	_, _ = dumper.Write(raw) // An indenter never fails.
+	dumper.Close()
+	return lines.out
 }

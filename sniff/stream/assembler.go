@@ -55,10 +55,17 @@ func (a *Assembler) Add(s *capture.Segment) {
 	h := &c.halves[from]
 	h.seen = true
 	if s.RST {
-		a.release(c, true)
-		c.handler.Event(from, RST, s.Stamp)
-		a.end(c, s.Stamp)
+		if c.reset == nil {
+			c.reset = &reset{s.Stamp, from}
+			a.waiting[c] = struct{}{}
+		}
+		if !c.carried || c.ignored {
+			a.end(c, s.Stamp)
+		}
 		return
+	}
+	if c.reset != nil && c.reset.by == from && s.Time.Sub(c.reset.Time) >= CopyWindow {
+		c.reset = nil // That side talks on, so the RST was not its own.
 	}
 	if s.SYN {
 		c.synchronize(from, s)
@@ -73,6 +80,7 @@ func (c *Conn) synchronize(from Side, s *capture.Segment) {
 	h := &c.halves[from]
 	if !h.started {
 		h.started, h.synSeen, h.initial, h.origin = true, true, s.Seq, s.Seq+1
+		h.acked, h.ahead = acknowledgment{}, acknowledgment{}
 	} else if c.carried || s.Time.Sub(h.sentAt) < CopyWindow {
 		return
 	}
@@ -89,6 +97,9 @@ func (a *Assembler) Advance(now time.Time) {
 	a.swept = now
 	for _, c := range inOrder(slices.Collect(maps.Keys(a.waiting))) {
 		a.release(c, false)
+		if c.reset != nil && now.Sub(c.reset.Time) > ackedPatience {
+			a.end(c, c.reset.Stamp)
+		}
 	}
 }
 
@@ -149,6 +160,11 @@ func (a *Assembler) end(c *Conn, at capture.Stamp) {
 		return
 	}
 	a.release(c, true)
+	delete(a.waiting, c)
+	if c.reset != nil {
+		at = c.reset.Stamp
+		c.handler.Event(c.reset.by, RST, at)
+	}
 	c.handler.Event(Client, End, at)
 	c.ended, c.handler = true, nil
 	a.recent.MoveToFront(c.element)

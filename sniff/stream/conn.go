@@ -58,7 +58,14 @@ type Conn struct {
 	carried bool // some data
 	ended   bool
 	ignored bool
+	reset   *reset // that has yet to take effect
 	element *list.Element
+}
+
+// reset is an RST. What the other side sent before it heard of it still follows in the capture.
+type reset struct {
+	capture.Stamp
+	by Side
 }
 
 // Seen reports whether the capture holds any frame that the side sent.
@@ -90,7 +97,7 @@ func (c *Conn) replacedBy(s *capture.Segment, from Side) bool {
 		}
 		position := h.position(s.Seq)
 		return position < h.next-farAway || h.synSeen && position < -1 ||
-			h.closed && position > h.next || c.ended && position > h.next+farAway
+			h.closed && position > h.next || c.ended && position+int64(len(s.Payload)) > h.next
 	}
 	if s.ACK {
 		return h.synSeen && h.initial != s.Seq && c.carried

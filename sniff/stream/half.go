@@ -29,10 +29,44 @@ type half struct {
 	initial uint32 // the SYN's sequence number
 	origin  uint32 // the sequence number of position 0
 	next    int64  // the first position not yet delivered
-	acked   int64  // the highest position that the peer acknowledged
-	ackedAt capture.Stamp
 	sentAt  time.Time
 	held    []piece // by start
+
+	// acked is the peer's highest acknowledgment, and ahead is an earlier one, of bytes that are still lacking.
+	acked, ahead acknowledgment
+}
+
+type acknowledgment struct {
+	position int64
+	at       capture.Stamp
+}
+
+// acknowledge takes the peer's acknowledgment number, and returns its position.
+func (h *half) acknowledge(s *capture.Segment) int64 {
+	if !h.started && !h.ackSeen {
+		h.origin = s.Ack
+	}
+	h.ackSeen = true
+	position := h.position(s.Ack)
+	if position > h.acked.position {
+		h.acked = acknowledgment{position, s.Stamp}
+	}
+	if !h.lacks(h.ahead.position) {
+		h.ahead = h.acked
+	}
+	return position
+}
+
+// join starts a direction whose SYN is missing. If the peer's first acknowledgment lies before this segment,
+// the stream starts there, so that what was lost between them makes a gap.
+func (h *half) join(seq uint32, size int) {
+	h.started = true
+	switch position := h.position(seq); {
+	case !h.ackSeen || max(position, -position) > farAway:
+		h.origin, h.acked, h.ahead = seq, acknowledgment{}, acknowledgment{}
+	case position < 0 && size > 0:
+		h.next = position
+	}
 }
 
 func (h *half) position(seq uint32) int64 {
@@ -40,10 +74,10 @@ func (h *half) position(seq uint32) int64 {
 }
 
 // lacksAcknowledged reports whether the peer has acknowledged bytes that are not delivered yet.
-func (h *half) lacksAcknowledged() bool { return h.lacks(h.acked) }
+func (h *half) lacksAcknowledged() bool { return h.lacks(h.acked.position) }
 
 // lacks allows for one position more than the bytes, which a FIN takes.
-func (h *half) lacks(position int64) bool { return !h.closed && position > h.next+1 }
+func (h *half) lacks(position int64) bool { return h.started && !h.closed && position > h.next+1 }
 
 // hold keeps a copy of a piece that cannot be delivered yet, and returns the memory that it takes.
 func (h *half) hold(p piece) int {

@@ -21,30 +21,23 @@ func (a *Assembler) accept(c *Conn, from Side, s *capture.Segment) {
 	h, other := &c.halves[from], &c.halves[from.Other()]
 	p := piece{data: s.Payload, missing: s.Missing, fin: s.FIN, at: s.Stamp}
 	if s.ACK {
-		other.ackSeen = true
-		if other.started {
-			if p.after = other.position(s.Ack); p.after > other.acked {
-				if !other.lacksAcknowledged() {
-					other.ackedAt = s.Stamp
-				}
-				other.acked = p.after
-			}
-		}
+		p.after = other.acknowledge(s)
 	}
-	if size := len(p.data) + p.missing; size > 0 || p.fin {
+	size := len(p.data) + p.missing
+	if !h.started && (size > 0 || p.fin || h.ackSeen) {
+		h.join(s.Seq, size)
+	}
+	if size > 0 || p.fin {
 		seq := s.Seq
 		if s.SYN {
 			seq++
-		}
-		if !h.started {
-			h.started, h.origin = true, seq
 		}
 		p.start = h.position(seq)
 		c.carried = c.carried || size > 0
 		switch {
 		case p.end() < h.next || p.end() == h.next && !p.fin || h.closed:
 			// One byte is a keep-alive probe.
-			if size > 1 && p.end() > h.acked && s.Time.Sub(h.sentAt) >= CopyWindow {
+			if size > 1 && p.end() > h.acked.position && s.Time.Sub(h.sentAt) >= CopyWindow {
 				h.sentAt = s.Time
 				c.handler.Event(from, Retransmit, s.Stamp)
 			}
@@ -61,7 +54,8 @@ func (a *Assembler) accept(c *Conn, from Side, s *capture.Segment) {
 
 func (c *Conn) waiting() bool {
 	client, server := &c.halves[Client], &c.halves[Server]
-	return len(client.held)+len(server.held) > 0 || !c.ignored && (client.lacksAcknowledged() || server.lacksAcknowledged())
+	return c.reset != nil || len(client.held)+len(server.held) > 0 ||
+		!c.ignored && (client.lacksAcknowledged() || server.lacksAcknowledged())
 }
 
 // deliver hands over what is new in a piece.
@@ -122,33 +116,38 @@ func (a *Assembler) deliverHeld(c *Conn, from Side, outOfTurn bool) bool {
 func (a *Assembler) giveUp(c *Conn, force bool) bool {
 	force = force || a.held > maxHeldBytes || max(len(c.halves[Client].held), len(c.halves[Server].held)) > maxHeldPieces
 	var (
-		side    Side
-		end     int64
-		since   capture.Stamp
-		overdue bool
+		side           Side
+		end            int64
+		since          capture.Stamp
+		shown          capture.Stamp // the frame that shows the hole's end
+		found, overdue bool
 	)
 	for from := range Side(2) {
 		h := &c.halves[from]
-		holeEnd, noticed := h.acked, h.ackedAt
+		if !h.lacks(h.ahead.position) {
+			h.ahead = h.acked
+		}
+		holeEnd, noticed, last := h.acked.position, h.ahead.at, h.acked.at
 		if len(h.held) > 0 {
-			holeEnd, noticed = h.held[0].start, h.held[0].at
+			holeEnd, noticed, last = h.held[0].start, h.held[0].at, h.held[0].at
 		} else if !h.lacksAcknowledged() {
 			continue
 		}
 		patience := unackedPatience
-		if h.acked >= holeEnd {
+		if h.acked.position >= holeEnd {
 			patience = ackedPatience
 		}
-		if holeEnd > h.next && (end == 0 || noticed.Frame < since.Frame) {
-			side, end, since, overdue = from, holeEnd, noticed, a.now.Sub(noticed.Time) > patience
+		if holeEnd > h.next && (!found || noticed.Frame < since.Frame) {
+			found, side, end, since, shown = true, from, holeEnd, noticed, last
+			overdue = a.now.Sub(noticed.Time) > patience
 		}
 	}
-	if end == 0 {
+	if !found {
 		// With no hole, pieces can wait only for one another, which takes nonsense for acknowledgment numbers.
 		return a.deliverHeld(c, Client, true) || a.deliverHeld(c, Server, true)
 	}
 	if force || overdue {
-		c.skipTo(side, end, since)
+		c.skipTo(side, end, shown)
 	}
 	return force || overdue
 }

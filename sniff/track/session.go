@@ -120,7 +120,7 @@ func (t *Tracker) session(r *sniff.Record) *Session {
 
 // note takes what a record says about the session itself.
 func (s *Session) note(r *sniff.Record) {
-	if r.Event != stream.End {
+	if r.Event != stream.End && r.Frame >= s.Last.Frame {
 		s.Last = r.Stamp
 	}
 	if r.Packet != nil {
@@ -134,7 +134,7 @@ func (s *Session) note(r *sniff.Record) {
 		}
 	case sniff.Gap, sniff.Malformed:
 		if r.Gap.Cause != sniff.Unfinished {
-			s.LastGap = r.Frame
+			s.LastGap = s.Last.Frame // With reordering, a gap can hide the answer to a later frame than its own.
 		}
 		f.received.lose()
 		f.stored.lose()

@@ -27,6 +27,8 @@ type Hooks struct {
 	Stalled func(*Session, Transmission, capture.Stamp)
 	// Ended comes once for each session.
 	Ended func(*Session)
+	// Resumed comes with the first frame after a break in the capture.
+	Resumed func(capture.Stamp)
 	// Finishing comes with the capture's last frame, before the messages that remain are Done.
 	Finishing func(capture.Stamp)
 	// Done comes once for each message, when nothing more will be learned of it.
@@ -75,6 +77,15 @@ func (t *Tracker) Add(r *sniff.Record) {
 		t.end(s, r.Stamp)
 	}
 	t.forgetOld(r.Time)
+}
+
+// Resume takes the first frame after a break in the capture. It fits sniff.Options.Resumed.
+func (t *Tracker) Resume(at capture.Stamp) {
+	for _, h := range t.hooks {
+		if h.Resumed != nil {
+			h.Resumed(at)
+		}
+	}
 }
 
 func (t *Tracker) apply(r *sniff.Record, s *Session) {
