@@ -87,3 +87,13 @@ func TestResendKeepsTheOriginalUnlessItSucceeds(t *testing.T) {
 	assert.Equal(t, "new", m.Label)
 	assert.True(t, m.Encrypted)
 }
+
+func TestAMovedMessageThatCouldFailAsksToBeKept(t *testing.T) {
+	f := newFixture(t)
+	f.do(201, "POST /v1/queues/orders/messages", `{"text":"a"} {"text":"b","time_to_be_received":3600}`)
+	f.do(200, "POST /v1/queues/orders/move?to=other&max=2", "")
+	moved := f.messages(f.do(200, "GET /v1/queues/other/messages?max=2", ""))
+	assert.False(t, moved[0].DeadLetter, "it cannot fail")
+	assert.True(t, moved[1].DeadLetter)
+	assert.True(t, renew(moved[0], nil).DeadLetter, "another host may refuse it")
+}

@@ -124,6 +124,8 @@ func renew(m message.Message, local *queue.Info) message.Message {
 		// Its sender would not know the new id, and must not choose whom we dial.
 		m.Ack, m.AdminQueue = 0, ""
 	}
+	// The original is gone after this, so a refusal elsewhere or an expiry must leave a dead letter.
+	m.DeadLetter = m.DeadLetter || local == nil || m.TimeToBeReceived != 0
 	switch {
 	case local == nil:
 	case local.Transactional:
