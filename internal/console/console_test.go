@@ -46,10 +46,19 @@ func TestTheConsoleInChromium(t *testing.T) {
 	for name, test := range map[string]func(*site){
 		"hostile text stays text": hostileText, "paging and search by keyboard": paging, "queues": managing,
 		"edit and resend": editing, "move, replay and delete": moving, "export and import": exporting,
-		"outgoing queues and an outage": outgoing, "limited tokens": limitedTokens,
+		"outgoing queues and an outage": outgoing, "limited tokens": limitedTokens, "replay past a refusal": replayPastARefusal,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, b, qm.Options{Offline: true}, "orders", "other")) })
 	}
+	t.Run("sessions and the last error", func(t *testing.T) {
+		s := connected(t, b)
+		s.signIn(s.token)
+		s.visit("outgoing", "")
+		s.sees("td", "connection refused")
+		s.sees("td .badge", "connected")
+		s.visit("sessions", "")
+		s.sees("td .badge", "outgoing")
+	})
 }
 
 func hostileText(s *site) {
@@ -204,6 +213,21 @@ func moving(s *site) {
 	s.holds("orders", "b d")
 	s.holds("other", "c")
 	assert.True(s, s.messages("orders")[1].Encrypted)
+}
+
+func replayPastARefusal(s *site) {
+	for i, name := range []string{"other", "orders", "orders", "other", "orders"} {
+		s.send(name, labelled(fmt.Sprint(i))...)
+		s.settle(name, 1, (*qm.Lease).Reject)
+	}
+	require.NoError(s, s.manager.DeleteQueue(s.Context(), "other"))
+	s.signIn(s.token)
+	s.visit("dead", "")
+	s.click("button", "Replay all")
+	s.click("dialog .primary", "")
+	s.sees("dialog [role=alert]", "Replayed 3 messages, and left 2 here")
+	s.holds("orders", "1 2 4")
+	s.holds("system$;deadletter", "0 3")
 }
 
 func exporting(s *site) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -128,4 +130,24 @@ func labelled(labels ...string) (messages []message.Message) {
 		messages = append(messages, message.Message{Label: label, Body: []byte("body of " + label), DeadLetter: true})
 	}
 	return messages
+}
+
+// connected returns a site with a session to the host ledger, and none to any other.
+func connected(t *testing.T, b *tab, queues ...string) *site {
+	peer, err := qm.Open(t.TempDir(), qm.Options{Offline: true, Aliases: []string{"127.0.0.2"}})
+	require.NoError(t, err)
+	require.NoError(t, peer.CreateQueue(t.Context(), "ledger", queue.Options{}))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	go func() { _ = peer.Serve(t.Context(), listener) }()
+	t.Cleanup(func() { _ = peer.Close() })
+	s := newSite(t, b, qm.Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if !strings.HasPrefix(address, "127.0.0.2:") {
+			return nil, fmt.Errorf("dial tcp %s: connection refused", address)
+		}
+		return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
+	}}, queues...)
+	s.send(`DIRECT=TCP:127.0.0.2\private$\ledger`, labelled("a", "b")...)
+	s.send(remote, labelled("a", "b", "c")...)
+	return s
 }

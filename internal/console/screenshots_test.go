@@ -1,15 +1,12 @@
 package console_test
 
 import (
-	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"math"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,37 +19,6 @@ import (
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for a picture of each view")
-
-// connected returns a site with a session to the host ledger, and none to any other.
-func connected(t *testing.T, queues ...string) *site {
-	b := openChromium(t)
-	peer, err := qm.Open(t.TempDir(), qm.Options{Offline: true, Aliases: []string{"127.0.0.2"}})
-	require.NoError(t, err)
-	require.NoError(t, peer.CreateQueue(t.Context(), "ledger", queue.Options{}))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	go func() { _ = peer.Serve(t.Context(), listener) }()
-	t.Cleanup(func() { _ = peer.Close() })
-	s := newSite(t, b, qm.Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if !strings.HasPrefix(address, "127.0.0.2:") {
-			return nil, fmt.Errorf("dial tcp %s: connection refused", address)
-		}
-		return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
-	}}, queues...)
-	s.send(`DIRECT=TCP:127.0.0.2\private$\ledger`, labelled("a", "b")...)
-	s.send(remote, labelled("a", "b", "c")...)
-	return s
-}
-
-func TestSessionsAndTheLastErrorInChromium(t *testing.T) {
-	s := connected(t)
-	s.signIn(s.token)
-	s.visit("outgoing", "")
-	s.sees("td", "connection refused")
-	s.sees("td .badge", "connected")
-	s.visit("sessions", "")
-	s.sees("td .badge", "outgoing")
-}
 
 // orders makes up messages in three formats.
 func orders(t *testing.T, from, n int) (messages []message.Message) {
@@ -81,7 +47,7 @@ func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("pass -screenshots FOLDER to run this test")
 	}
-	s := connected(t, "audit", "invoices", "shipping")
+	s := connected(t, openChromium(t), "audit", "invoices", "shipping")
 	require.NoError(t, s.manager.CreateQueue(t.Context(), "orders", queue.Options{Label: "Orders from the web shop", Journal: true}))
 	require.NoError(t, s.manager.CreateQueue(t.Context(), "payments", queue.Options{Transactional: true}))
 	shoot := func(name string) {

@@ -20,7 +20,7 @@ export function browser(name, signal) {
     {title: all, kind: 'choice', cell: m => h('input', {type: 'checkbox', ariaLabel: `Choose ${m.label ?? m.id}`, onchange: event => choose([m], event.target.checked)})},
     {title: 'Label', kind: 'label', cell: m => button(m.label || h('span.dim', 'No label'), () => open(m.lookup_id), 'bare.opener')},
     ...withReason ? [
-      {title: 'Reason', kind: 'wide', cell: m => h('span.reason', sentence(m.reason ?? 'none was recorded'))},
+      {title: 'Reason', kind: 'wide.wrap', cell: m => h('span.reason', sentence(m.reason ?? 'none was recorded'))},
       {title: 'Destination', kind: 'optional.dim', cell: m => m.destination},
     ] : [{title: 'Body', kind: 'wide.preview', cell: m => [m.reason && badge(m.class, 'warn'), m.encrypted && badge('encrypted', 'good'), m.preview]}],
     {title: 'Priority', kind: 'number.optional', cell: m => m.priority},

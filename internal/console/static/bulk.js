@@ -4,25 +4,37 @@ import {ask, destination, field, input, typedName} from './dialog.js';
 import {h, save} from './dom.js';
 import {count, plural, shortName} from './format.js';
 
-const batch = 2000, maxImport = 256 << 20;
+const batch = 2000, maxRefusals = 100, maxImport = 256 << 20;
 const amount = (queue, ids) => ids ? plural(ids.length) : queue.messages === 1 ? '1 message' : `all ${plural(queue.messages)}`;
 const passedOver = n => n > 0 ? ` ${count(n)} had left the queue, or a receiver holds them.` : '';
 
 // Each request is one commit on the server, so a message is in one place or the other whenever this stops.
-// The total is fixed first, since replayed messages may fail and come back.
+// The total is fixed first, since replayed messages may fail and come back. A replay has many destinations, so it
+// halves a refused batch to find the message at fault, and goes on past that.
 async function relocate(queue, ids, to, verb, {progress, signal}) {
-  const total = ids?.length ?? queue.messages;
-  let moved = 0;
+  const total = ids?.length ?? queue.messages, path = rest => queuePath(queue.name, rest);
+  let moved = 0, seen = 0, refused = 0, refusal, after, max = batch;
   try {
-    for (let i = 0; (ids ? i : moved) < total && !signal.aborted; i++) {
-      progress(moved, total, `${count(moved)} of ${count(total)}`);
-      const answer = await call('POST', queuePath(queue.name, '/move'), {query: {to, ...ids ? {at: ids[i]} : {max: Math.min(batch, total - moved)}}});
-      if (!ids && !answer.moved) break;
-      moved += answer.moved;
+    while (seen < total && !signal.aborted) {
+      progress(seen, total, `${count(seen)} of ${count(total)}`);
+      max = ids ? 1 : Math.min(max, batch, total - seen);
+      try {
+        const answer = await call('POST', path('/move'), {query: ids ? {to, at: ids[seen]} : {to, after, max}});
+        if (!ids && !answer.moved) break;
+        [moved, seen, max] = [moved + answer.moved, seen + Math.max(1, answer.moved), max * 2];
+      } catch (error) {
+        if (to || ![400, 403, 404, 507].includes(error.status) || refused === maxRefusals) throw error;
+        if (max === 1) {
+          [refused, refusal, seen] = [refused + 1, refusal ?? error, seen + 1];
+          if (!ids) after = (await call('GET', path('/summaries'), {query: {after, max}})).next ?? after;
+        }
+        max = Math.ceil(max / 2);
+      }
     }
   } catch (error) {
     throw new Error(`${error.message} ${verb} ${plural(moved)} before that; none was lost.`);
   }
+  if (refused) throw new Error(`${verb} ${plural(moved)}, and left ${count(refused)} here. ${refusal.message}`);
   return `${verb} ${plural(moved)}.` + (signal.aborted ? ' The rest stay.' : passedOver(total - moved));
 }
 

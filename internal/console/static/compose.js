@@ -1,6 +1,7 @@
 // Sending a new message, and an edited one.
 import {call, newKey, queuePath} from './api.js';
 import {ask, checkbox, destination, field, input, select, tick} from './dialog.js';
+import {maxHeaders} from './detail.js';
 import {h} from './dom.js';
 import {shortName} from './format.js';
 
@@ -50,7 +51,7 @@ const base64Of = file => new Promise((resolve, reject) => Object.assign(new File
 export function resend(queue, {message, headers, home}) {
   const to = destination(home), label = input('label', {value: message.label ?? ''}), priority = priorityInput(message.priority);
   const text = textarea(message.text), file = input('file', {type: 'file'}), keep = checkbox('keep', /;journal$/i.test(queue.name));
-  const values = headers?.pairs.map(pair => h('textarea', {name: 'header', rows: 1, value: pair.value})) ?? [];
+  const values = (headers?.pairs ?? []).slice(0, maxHeaders).map(pair => h('textarea', {name: 'header', rows: 1, value: pair.value}));
   const [newLabel, newText, newPriority, ...newValues] = [label, text, priority, ...values].map(edited), key = newKey();
   const isText = message.text !== undefined || !message.body_base64, crlf = /\r\n/.test(message.text) && !/(?<!\r)\n/.test(message.text);
   return ask({
@@ -58,7 +59,7 @@ export function resend(queue, {message, headers, home}) {
     content: [
       to.element, h('div.row.lead', field('Label', label), field('Priority', priority)),
       isText ? field('Body', text) : field('Replace the body with a file', file, 'This body is not text. Without a file it stays as it is.'),
-      headers && h('details', h('summary', `Headers (${values.length})`), headers.pairs.map((pair, i) => field(pair.key, values[i]))),
+      values.length > 0 && h('details', h('summary', `Headers (${values.length})`), values.map((value, i) => field(headers.pairs[i].key, value))),
       message.encrypted && h('p.note.accent', 'This message was encrypted. It is encrypted again, or it is not sent.'),
       tick(keep, `Keep the original in ${shortName(queue.name)}`),
       h('p.dim', 'Unless it is kept, the original is removed in the commit that queues the new message.'),
@@ -69,7 +70,7 @@ export function resend(queue, {message, headers, home}) {
         text: crlf ? newText()?.replaceAll('\n', '\r\n') : newText(), body_base64: file.files[0] && await base64Of(file.files[0]),
       };
       if (newValues.some(value => value() !== undefined)) {
-        json.headers = {...headers, pairs: headers.pairs.map((pair, i) => newValues[i]() === undefined ? pair : {key: pair.key, value: newValues[i]()})};
+        json.headers = {...headers, pairs: headers.pairs.map((pair, i) => newValues[i]?.() === undefined ? pair : {key: pair.key, value: newValues[i]()})};
       }
       await call('POST', queuePath(queue.name, `/messages/${message.lookup_id}/resend`), {json, key: keep.checked && key});
       return `Queued the message for ${json.to}.`;

@@ -4,6 +4,7 @@ import {badge, button, facts, fill, h, save} from './dom.js';
 import {count, duration, fromBase64, hexDump, indentJSON, indentXML, size, time} from './format.js';
 
 const maxText = 100_000, maxBytes = 8192;
+export const maxHeaders = 1000;
 const formatNames = {bytes: 'Bytes', text: 'Text', xml: 'XML', activex: 'ActiveX', binary: 'BinaryFormatter', wcf: 'WCF'};
 
 const advice = {
@@ -18,7 +19,7 @@ const advice = {
   nack_not_transactional_msg: 'A replay to a local queue makes the message fit it.',
 };
 
-const cut = (shown, all, unit) => all > shown && h('p.note.warn', `These are the first ${count(shown)} of ${count(all)} ${unit}. Save the body to see it all.`);
+const cut = (shown, all, unit) => all > shown && h('p.note.warn', `These are the first ${count(shown)} of ${count(all)} ${unit}. An export has all.`);
 
 function coloured(text, pattern) {
   return text.split(pattern).map((part, i) => i % 2 ? h('span.token', part) : part);
@@ -31,7 +32,7 @@ function bodyTab({message, decoded, decode_error: error}) {
   if (whole === undefined) return [note, bytesOf(message.body_base64)];
   const text = whole.slice(0, maxText);
   let content = text;
-  if (/^\s*(\{\s*"|\[\s*[{"\d])/.test(text) && isJSON(whole)) content = coloured(indentJSON(text), /((?<=^ *)"(?:[^"\\\n]|\\.)*"(?=:))/m);
+  if (/^\s*(\{\s*"|\[\s*[{"\d])/.test(text) && isJSON(whole)) content = coloured(indentJSON(text), /("(?<=^ *")(?:[^"\\\n]|\\.)*"(?=:))/m);
   else if (/^\s*</.test(text) && ['xml', 'wcf'].includes(decoded.format)) content = coloured(indentXML(text), /(<[^<>]*>)/);
   return [note, decoded.via && h('p.dim', `Via ${decoded.via}`), h('pre', {tabIndex: 0}, content), cut(maxText, whole.length, 'characters')];
 }
@@ -49,6 +50,10 @@ function bytesOf(base64) {
   return [h('pre', {tabIndex: 0}, hexDump(bytes.subarray(0, maxBytes)) || 'No bytes.'), cut(maxBytes, bytes.length, 'bytes')];
 }
 
+const headersTab = pairs => [
+  h('div.stacked', facts(pairs.slice(0, maxHeaders).map(pair => [pair.key, pair.null ? h('i', 'null') : pair.value]))), cut(maxHeaders, pairs.length, 'headers'),
+];
+
 function propertiesTab({message}) {
   const show = (name, value) => name.endsWith('_time') ? time(value) : name.startsWith('time_to') ? duration(Math.max(0, value)) : value === true ? 'yes' : String(value);
   return facts(Object.entries(message).filter(([name]) => !/^text$|_base64$/.test(name))
@@ -61,7 +66,7 @@ export function detail(described, actions, close) {
   const {message, decoded, headers, reason} = described;
   const tabs = {
     Body: () => bodyTab(described),
-    ...headers ? {Headers: () => h('div.stacked', facts(headers.pairs.map(pair => [pair.key, pair.null ? h('i', 'null') : pair.value])))}
+    ...headers ? {Headers: () => headersTab(headers.pairs ?? [])}
       : message.extension_base64 && {Extension: () => bytesOf(message.extension_base64)},
     Properties: () => propertiesTab(described),
     Bytes: () => bytesOf(message.body_base64),
@@ -77,7 +82,7 @@ export function detail(described, actions, close) {
     h('div.badges', badge([formatNames[decoded.format], decoded.type && ` · ${decoded.type}`], 'accent'), headers && badge({nservicebus: 'NServiceBus', rebus: 'Rebus'}[headers.kind], 'violet'),
       badge(message.delivery), badge(size(described.size)), message.encrypted && badge('encrypted', 'good'),
       message.authenticated ? badge('authenticated', 'good') : message.signed && badge('signed, not trusted', 'warn')),
-    reason && h(`p.note.${message.class.startsWith('nack') ? 'bad' : 'accent'}`, h('b', sentence(reason)), ' ', advice[message.class]),
+    reason && h(`p.note.${message.class.startsWith('nack') ? 'bad' : 'accent'}`, h('b', sentence(reason)), ' ', advice[message.class], h('br'), `It was sent to ${message.destination ?? 'an unnamed queue'}.`),
     h('div.actions', actions, button('Save body', () => save(`${message.lookup_id}.bin`, [fromBase64(message.body_base64)]))),
     h('div.tabs', buttons), panel,
   ];

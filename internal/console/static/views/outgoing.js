@@ -30,7 +30,7 @@ export default {
       {title: 'Destination', kind: 'wide.wrap', cell: destination, value: q => q.destination.toLowerCase()},
       {title: 'State', cell: q => badge(q.state, tones[q.state]), value: q => q.state},
       number('Messages', q => q.messages), number('Size', q => q.bytes, size), number('Oldest', q => secondsSince(q.oldest), duration),
-      number('No OrderAck', q => q.awaiting_order_ack), number('No FinalAck', q => q.awaiting_final_ack),
+      number('Awaiting OrderAck', q => q.awaiting_order_ack), number('Awaiting FinalAck', q => q.awaiting_final_ack),
       ...mayManage() ? [{title: '', cell: actions}] : [],
     ], q => `${q.destination} ${q.reply ?? ''}`, empty('No outgoing queues', 'One appears when a message is sent to another host.'));
     return {

@@ -28,8 +28,8 @@ export default {
     return {
       element: [
         heading(shortName(name), line,
-          whole && mayManage() && [act('Settings', configureQueue), act('Delete queue', deleteQueue, 'danger')],
-          mayUse() && [act('Purge', purge, 'danger'), whole && [act('Import', importMessages), act('Send a message', send, 'primary')]]),
+          whole && mayManage() && act('Delete queue', deleteQueue, 'danger'), mayUse() && act('Purge', purge, 'danger'),
+          whole && [mayManage() && act('Settings', configureQueue), mayUse() && [act('Import', importMessages), act('Send a message', send, 'primary')]]),
         content,
       ],
       async refresh() {
