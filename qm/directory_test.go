@@ -136,3 +136,18 @@ func TestRepliesGoWhereTheDirectorySays(t *testing.T) {
 		assert.Equal(w, []packet.Class{packet.ClassAckReceive}, classes(a.peek(`.\q`)))
 	})
 }
+
+func TestAPrivateNameThatTheDirectoryDropsTakesTheWayBack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		l := w.listing()
+		a, b := w.host(1, l.use).queues("q"), w.host(2).queues("p", "admin")
+		b.send(a.name("q"), withAcks(plain("so that a knows the address")[0]))
+		l.write("[host host9]", "id = "+b.ID().String())
+		a.send(b.formatName("p"), plain("waiting")...)
+		w.pass(10 * time.Second)
+		require.Empty(w, b.peek("p"), "nothing answers where the directory says")
+		l.write()
+		w.pass(time.Minute)
+		assert.Equal(w, []string{"waiting"}, bodies(b.peek("p")))
+	})
+}

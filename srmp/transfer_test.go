@@ -260,3 +260,23 @@ func TestARedirectNeverDropsTLS(t *testing.T) {
 	require.ErrorContains(t, client.Post(t.Context(), &r, srmp.PostOptions{}), "unencrypted")
 	assert.Empty(t, heard)
 }
+
+func TestARefusedMessageWaitsForRoomAmongTheDeadLetters(t *testing.T) {
+	t.Parallel()
+	a, b := newHost(t, qm.Options{}), newHost(t, qm.Options{})
+	require.NoError(t, a.UpdateQueue(a.context(), queue.DeadLetter, queue.Options{Quota: 1}))
+	must(a.Send(a.context(), b.name("missing"), message.Message{Body: []byte("kept")}))
+	a.awaitLog("has no room for the message")
+	require.NoError(t, a.UpdateQueue(a.context(), queue.DeadLetter, queue.Options{Quota: 1 << 20}))
+	assert.Equal(t, "kept", string(a.take(queue.DeadLetter).Body))
+}
+
+func TestReceiptsNeedAUsableURL(t *testing.T) {
+	t.Parallel()
+	_, err := qm.Open(t.TempDir(), qm.Options{SRMP: qm.SRMPOptions{URL: "https://shop/behind/a/proxy"}})
+	require.ErrorContains(t, err, "no path")
+	m := must(qm.Open(t.TempDir(), qm.Options{Offline: true}))
+	defer m.Close()
+	_, err = m.Confirm(t.Context(), nameAt("http://127.0.0.1", "q"), qm.Queued, message.Message{})
+	assert.ErrorContains(t, err, "--srmp")
+}

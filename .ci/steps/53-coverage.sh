@@ -1,9 +1,11 @@
-# Statement coverage of the core, by its own tests, the fuzz seeds, the simulation and the tests of security.
+# Statement coverage of the core, by its own tests, the fuzz seeds, the simulation and the tests of the packages
+# that run whole queue managers in their own process.
 least=90
 profile=$(mktemp)
 trap 'rm -f "$profile"' EXIT
 go test -timeout 2m -coverprofile "$profile" -coverpkg ./wire,./packet,./session,./qm,./qm/queue,./internal/engine \
-  ./wire ./packet ./message ./session ./qm/... ./fuzz ./fuzz/sim ./security/... | sed 's/coverage:.*//'
+  ./wire ./packet ./message ./session ./qm/... ./fuzz ./fuzz/sim ./security/... \
+  ./srmp ./internal/api ./internal/check ./internal/cli ./internal/load | sed 's/coverage:.*//'
 
 # A block is listed once for each test binary. qm counts with qm/queue and its rules in internal/engine.
 awk -v least=$least -v module="$(go list -m)/" '
