@@ -8,6 +8,7 @@
 package body
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 )
@@ -88,6 +89,9 @@ func decodeAs(bodyType uint32, body []byte) (expected string, decoded Decoded, e
 	if kind, ok := activeXKindOf(bodyType); ok {
 		text, err := kind.read(body)
 		return "an ActiveX " + kind.name, Decoded{Format: ActiveX, Type: kind.name, Text: text}, err
+	}
+	if bodyType == TypeNone && bytes.HasPrefix(body, []byte("<\x00?\x00")) { // UTF-16, by appendix F of the XML standard
+		body = append([]byte{0xFF, 0xFE}, body...)
 	}
 	switch {
 	case bodyType == TypeBinary && isNRBF(body):

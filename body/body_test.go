@@ -180,3 +180,11 @@ func TestDamagedHeaders(t *testing.T) {
 	_, err := EncodeHeaders(Headers{Rebus, []Header{{Key: "a"}, {Key: "a"}}})
 	assert.ErrorContains(t, err, "twice")
 }
+
+func TestXMLInUTF16NeedsNoByteOrderMark(t *testing.T) {
+	var content []byte
+	for _, c := range []byte(`<?xml version="1.0" encoding="utf-16"?><string>hi</string>`) {
+		content = append(content, c, 0)
+	}
+	assert.Equal(t, Decoded{Format: XML, Type: "string", Text: "hi"}, mustDecode(t, TypeNone, content))
+}

@@ -9,8 +9,9 @@ import (
 const (
 	MaxDepth     = 256      // elements or objects inside each other
 	MaxValues    = 1 << 21  // members and array items of a Binary body, arrays of numbers aside
+	MaxObjects   = 1 << 18  // class instances, arrays and strings of a Binary body
 	MaxStrings   = 1 << 18  // strings in the dictionary of a WCF session
-	MaxText      = 32 << 20 // bytes of text from a Binary or WCF body
+	MaxText      = 16 << 20 // bytes of text from a Binary or WCF body
 	MaxExpansion = 128      // bytes of text for each byte of such a body, beyond the first 64 KiB of text
 )
 

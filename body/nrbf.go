@@ -33,16 +33,25 @@ type nrbfObject struct {
 	values     []nrbfValue
 	json       string // all of a string or of an array of primitives
 	shape      *nrbfShape
+	references int32
 	isString   bool
-	references int
 	shown      bool
 }
 
-// nrbfValue is a member or an item: a primitive in JSON, a run of nulls, or else the id of an object.
+// nrbfValue is a member or an item. It is small, since a body can hold one in each byte.
 type nrbfValue struct {
-	json  string
-	nulls int32
-	id    int32
+	n         int32 // a primitive's offset in the body, the length of a run of nulls, or else the id of an object
+	primitive nrbfPrimitive
+	null      bool
+}
+
+func (v nrbfValue) isObject() bool { return v.primitive == 0 && !v.null }
+
+func (v nrbfValue) nulls() int32 {
+	if v.null {
+		return v.n
+	}
+	return 0
 }
 
 type nrbfClass struct {
@@ -72,7 +81,7 @@ func decodeNRBF(body []byte) (Decoded, error) {
 	root := p.id("RootId")
 	p.take("Version", 12)
 	for p.Err() == nil && p.peek() != nrbfMessageEnd {
-		if value := p.record(); value.json != "" || value.nulls > 0 {
+		if value := p.record(); !value.isObject() {
 			p.failf("RecordTypeEnum", "a value outside any object")
 		}
 	}
@@ -89,7 +98,7 @@ func decodeNRBF(body []byte) (Decoded, error) {
 		}
 		p.objects[id].references++
 	}
-	return showNRBF(p.objects, root, len(body))
+	return showNRBF(p.objects, root, body)
 }
 
 func (p *nrbfParser) id(field string) int32 { return int32(p.number(field, 4)) }
@@ -103,11 +112,11 @@ func (p *nrbfParser) record() nrbfValue {
 	}
 	switch record {
 	case nrbfPrimitiveTyped:
-		return nrbfValue{json: p.primitive(p.primitiveType())}
+		return p.primitiveValue(p.primitiveType())
 	case nrbfReference:
-		return nrbfValue{id: p.id("IdRef")}
+		return nrbfValue{n: p.id("IdRef")}
 	case nrbfNull:
-		return nrbfValue{nulls: 1}
+		return nrbfValue{n: 1, null: true}
 	case nrbfNullMultiple256, nrbfNullMultiple:
 		size := 1
 		if record == nrbfNullMultiple {
@@ -117,10 +126,10 @@ func (p *nrbfParser) record() nrbfValue {
 		if nulls == 0 {
 			p.failf("NullCount", "zero")
 		}
-		return nrbfValue{nulls: int32(nulls)}
+		return nrbfValue{n: int32(nulls), null: true}
 	case nrbfClassWithID, nrbfSystemClassWithMembers, nrbfClassWithMembers, nrbfSystemClassWithMembersAndTypes,
 		nrbfClassWithMembersAndTypes, nrbfObjectString, nrbfBinaryArray, nrbfPrimitiveArray, nrbfObjectArray, nrbfStringArray:
-		return nrbfValue{id: p.object(record)}
+		return nrbfValue{n: p.object(record)}
 	}
 	p.failf("RecordTypeEnum", "unexpected record %d", record)
 	return nrbfValue{}
@@ -131,7 +140,9 @@ func (p *nrbfParser) object(record byte) int32 {
 	if p.objects[id] != nil {
 		p.failf("ObjectId", "%d is used twice", id)
 	}
-	p.objects[id] = object
+	if p.objects[id] = object; len(p.objects) > MaxObjects {
+		p.failf("ObjectId", "%w: more than %d objects", ErrLimit, MaxObjects)
+	}
 	if p.depth++; p.depth > MaxDepth {
 		p.fail("ObjectId", errTooDeep)
 	}
@@ -213,15 +224,15 @@ func (p *nrbfParser) fill(object *nrbfObject, count int) {
 	for i := 0; i < count && p.admit(); {
 		var value nrbfValue
 		if object.class != nil && object.class.primitives[i] != 0 {
-			value.json = p.primitive(object.class.primitives[i])
-		} else if value = p.record(); value.json == "" && value.nulls == 0 {
-			p.uses = append(p.uses, value.id)
+			value = p.primitiveValue(object.class.primitives[i])
+		} else if value = p.record(); value.isObject() {
+			p.uses = append(p.uses, value.n)
 		}
-		if int(value.nulls) > count-i {
-			p.failf("NullCount", "%d nulls for %d places", value.nulls, count-i)
+		if int(value.nulls()) > count-i {
+			p.failf("NullCount", "%d nulls for %d places", value.n, count-i)
 			return
 		}
 		object.values = append(object.values, value)
-		i += max(1, int(value.nulls))
+		i += max(1, int(value.nulls()))
 	}
 }

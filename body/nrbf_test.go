@@ -54,9 +54,14 @@ func TestBinaryFormatterLimits(t *testing.T) {
 		return stream(records + "\x0A")
 	}
 	mustDecode(t, TypeBinary, nested(MaxDepth))
+	var objects strings.Builder
+	for id := range uint32(MaxObjects) {
+		objects.Write(append(binary.LittleEndian.AppendUint32([]byte{nrbfObjectString}, id+2), 0))
+	}
 	for name, body := range map[string][]byte{
-		"depth":  nested(MaxDepth + 1),
-		"values": stream("\x10" + int32s(1, MaxValues+1) + strings.Repeat("\x0A", MaxValues+1)),
+		"objects": stream("\x11" + int32s(1, MaxObjects) + objects.String()),
+		"depth":   nested(MaxDepth + 1),
+		"values":  stream("\x10" + int32s(1, MaxValues+1) + strings.Repeat("\x0A", MaxValues+1)),
 		"repeated string": stream("\x11" + int32s(1, 10_001) + "\x06" + int32s(2) + prefixed(strings.Repeat("s", 50_000)) +
 			strings.Repeat("\x09"+int32s(2), 10_000)),
 	} {

@@ -45,21 +45,32 @@ func (p *nrbfParser) primitiveType() nrbfPrimitive {
 	return kind
 }
 
-// primitive reads a value and returns it in JSON.
-func (p *nrbfParser) primitive(kind nrbfPrimitive) string {
-	switch kind {
-	case nrbfChar:
-		return quoteJSON(string(p.char()))
-	case nrbfDecimal:
-		return quoteJSON(p.text("Decimal"))
+// primitiveValue passes over a value, and notes where it is.
+func (p *nrbfParser) primitiveValue(kind nrbfPrimitive) nrbfValue {
+	value := nrbfValue{n: int32(p.Offset()), primitive: kind}
+	if fixed, ok := nrbfFixedValues[kind]; ok {
+		p.take("Value", fixed.size)
+	} else {
+		p.primitive(kind)
 	}
-	return p.fixed(nrbfFixedValues[kind])
+	return value
 }
 
-func (p *nrbfParser) char() rune {
-	r, size := utf8.DecodeRune(p.Peek())
-	p.take("Char", max(size, 1))
-	return r
+// primitive reads a value and returns it in JSON.
+func (r reader) primitive(kind nrbfPrimitive) string {
+	switch kind {
+	case nrbfChar:
+		return quoteJSON(string(r.char()))
+	case nrbfDecimal:
+		return quoteJSON(r.text("Decimal"))
+	}
+	return r.fixed(nrbfFixedValues[kind])
+}
+
+func (r reader) char() rune {
+	c, size := utf8.DecodeRune(r.Peek())
+	r.take("Char", max(size, 1))
+	return c
 }
 
 // nrbfShape describes an array that has several dimensions or does not start at 0.
@@ -110,12 +121,17 @@ func (p *nrbfParser) items(object *nrbfObject, count int, kind nrbfPrimitive) {
 		}
 		object.json = quoteJSON(text.String())
 	default:
+		text.WriteString("[")
 		for i := 0; i < count && p.Err() == nil; i++ {
+			if text.Len() > MaxText {
+				p.failf("Items", "%w: more than %d bytes of text", ErrLimit, MaxText)
+			}
 			if i > 0 {
 				text.WriteString(", ")
 			}
 			text.WriteString(p.primitive(kind))
 		}
-		object.json = "[" + text.String() + "]"
+		text.WriteString("]")
+		object.json = text.String()
 	}
 }

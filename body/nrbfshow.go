@@ -19,17 +19,18 @@ const (
 // nrbfPrinter shows an object graph as JSON. Each object appears once, so cycles end.
 type nrbfPrinter struct {
 	objects  map[int32]*nrbfObject
+	body     []byte
 	out      *output
 	deferred []int32
 }
 
-func showNRBF(objects map[int32]*nrbfObject, root int32, bodySize int) (Decoded, error) {
+func showNRBF(objects map[int32]*nrbfObject, root int32, body []byte) (Decoded, error) {
 	object := objects[root]
 	if object.isString {
 		return Decoded{Format: Binary, Type: "System.String", Text: object.json}, nil
 	}
-	p := nrbfPrinter{objects: objects, out: newOutput(bodySize)}
-	p.value(nrbfValue{id: root}, 0)
+	p := nrbfPrinter{objects: objects, body: body, out: newOutput(len(body))}
+	p.value(nrbfValue{n: root}, 0)
 	for i := 0; i < len(p.deferred); i++ {
 		p.out.write("\n")
 		p.object(p.deferred[i], 0)
@@ -41,30 +42,38 @@ func showNRBF(objects map[int32]*nrbfObject, root int32, bodySize int) (Decoded,
 	return decoded, p.out.err
 }
 
+func (p *nrbfPrinter) primitive(value nrbfValue) string {
+	rest := p.body[value.n:]
+	if fixed, ok := nrbfFixedValues[value.primitive]; ok {
+		return fixed.format(littleEndian(rest[:fixed.size]), fixed.size)
+	}
+	return newReader("NRBF", rest).primitive(value.primitive)
+}
+
 func (p *nrbfPrinter) value(value nrbfValue, depth int) {
 	if p.out.err != nil {
 		return
 	}
-	object := p.objects[value.id]
+	object := p.objects[value.n]
 	switch {
-	case value.json != "":
-		p.out.write(value.json)
-	case value.nulls > maxShownNulls:
-		p.out.write(fmt.Sprintf(`{"$nulls": %d}`, value.nulls))
-	case value.nulls > 0:
-		p.out.write("null", strings.Repeat(", null", int(value.nulls)-1))
+	case value.primitive != 0:
+		p.out.write(p.primitive(value))
+	case value.nulls() > maxShownNulls:
+		p.out.write(fmt.Sprintf(`{"$nulls": %d}`, value.n))
+	case value.null:
+		p.out.write("null", strings.Repeat(", null", int(value.n)-1))
 	case object.isString:
 		p.out.write(quoteJSON(object.json))
 	case !object.shown && depth < maxShownDepth:
 		object.shown = true
-		p.object(value.id, depth)
+		p.object(value.n, depth)
 	default:
 		if !object.shown {
 			object.shown = true
 			object.references++
-			p.deferred = append(p.deferred, value.id)
+			p.deferred = append(p.deferred, value.n)
 		}
-		p.out.write(fmt.Sprintf(`{"$ref": %d}`, value.id))
+		p.out.write(fmt.Sprintf(`{"$ref": %d}`, value.n))
 	}
 }
 
@@ -102,7 +111,7 @@ func (p *nrbfPrinter) object(id int32, depth int) {
 		return
 	}
 	object := p.objects[id]
-	if text, ok := guidOf(object); ok && object.references == 1 {
+	if text, ok := p.guidOf(object); ok && object.references == 1 {
 		p.out.write(`"`, text, `"`)
 		return
 	}
@@ -121,8 +130,10 @@ func (p *nrbfPrinter) object(id int32, depth int) {
 		p.out.write(quoteJSON(object.class.name))
 		names := object.class.members
 		for _, value := range object.values {
-			places := max(1, value.nulls)
-			value.nulls = min(1, value.nulls)
+			places := max(1, value.nulls())
+			if value.null {
+				value.n = 1
+			}
 			for i := int32(0); i < places && p.out.err == nil; i++ {
 				members.member(names[i])
 				p.value(value, depth+1)
@@ -166,14 +177,17 @@ func (p *nrbfPrinter) items(object *nrbfObject, depth int) {
 }
 
 // guidOf joins the eleven numbers of a System.Guid, which nobody can read apart.
-func guidOf(object *nrbfObject) (text string, ok bool) {
+func (p *nrbfPrinter) guidOf(object *nrbfObject) (text string, ok bool) {
 	sizes := []int{4, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1}
 	if object.class == nil || object.class.name != "System.Guid" || len(object.values) != len(sizes) {
 		return "", false
 	}
 	var id []byte
 	for i, value := range object.values {
-		n, err := strconv.ParseInt(value.json, 10, 32)
+		if value.primitive == 0 {
+			return "", false
+		}
+		n, err := strconv.ParseInt(p.primitive(value), 10, 32)
 		if err != nil {
 			return "", false
 		}
