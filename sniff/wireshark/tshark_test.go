@@ -31,6 +31,9 @@ const malformed = "malformed\n"
 
 func tshark(t *testing.T, file string, arguments ...string) []byte {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("tshark is slow to start")
+	}
 	program, home := testenv.NeedProgram(t, "tshark"), t.TempDir()
 	var script, complaints bytes.Buffer
 	require.NoError(t, Write(&script))

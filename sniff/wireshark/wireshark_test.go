@@ -47,12 +47,15 @@ func compare(t *testing.T, file string) (packets []string) {
 	return packets
 }
 
-func TestEveryCapture(t *testing.T) {
+func TestCaptures(t *testing.T) {
 	t.Parallel()
 	testenv.NeedProgram(t, "tshark")
+	// Starting tshark takes a quarter of a second, so the full set is left to CI, which sets this variable.
+	all := os.Getenv("MSMQ_TEST_REQUIRE") != ""
+	sample := []string{"transactional.pcap", "lost-segment.pcap", "links.pcapng", "recorded.pcap"}
 	isCapture, found := regexp.MustCompile(`\.pcap(ng)?(\.gz)?$`), 0
 	require.NoError(t, filepath.WalkDir("../../captures", func(file string, _ fs.DirEntry, err error) error {
-		if isCapture.MatchString(file) {
+		if isCapture.MatchString(file) && (all || slices.Contains(sample, filepath.Base(file))) {
 			found++
 			t.Run(filepath.Base(file), func(t *testing.T) {
 				t.Parallel()
