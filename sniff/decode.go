@@ -43,10 +43,11 @@ type decoder struct {
 	record Record
 	packet packet.Packet
 
-	servers  map[netip.AddrPort]bool // that speak MSMQ on another port
-	lastPing pingSeen
-	buffers  list.List // of *framer, the one that has waited longest at the front
-	buffered int
+	servers     map[netip.AddrPort]bool // that speak MSMQ on another port
+	lastPing    pingSeen
+	buffers     list.List // of *framer, the one that has waited longest at the front
+	buffered    int
+	parkedCount int
 }
 
 // Decode passes each record in the source to handle, in stream order, until the source ends, handle fails or ctx is

@@ -136,22 +136,38 @@ func TestOtherProtocolsGiveNothing(t *testing.T) {
 	script.Must(script.Decode(w.Pcap(), func(r *sniff.Record) { t.Errorf("a record of type %s", r.Type) }))
 }
 
-func TestTheStalestPacketGivesWayAtTheMemoryLimit(t *testing.T) {
+func TestPastTheMemoryLimitAPacketWaitsOnDiskOrBecomesAGap(t *testing.T) {
 	w := captures.NewWorld()
 	w.MSS = 60000
 	m := w.Order()
-	m.Properties.MessageBody = make([]byte, 4<<20-1000)
+	m.Properties.MessageBody = bytes.Repeat([]byte("0123456"), (4<<20-1000)/7)
 	raw := script.Encode(m)
 	var shops []*script.Peer
 	for range 9 {
 		shop, _ := w.Session()
-		shop.Write(raw[:len(raw)-8])
+		shop.Write(raw[:len(raw)-100_000])
 		shops = append(shops, shop)
 	}
 	for _, shop := range shops {
-		shop.Write(raw[len(raw)-8:])
+		shop.Write(raw[len(raw)-100_000:])
 	}
 	shops[0].Send(w.Order())
+	temporary, whole := t.TempDir(), 0
+	useTemporary := func(folder string) {
+		t.Setenv("TMPDIR", folder)
+		t.Setenv("TMP", folder)
+	}
+	useTemporary(temporary)
+	summary := script.Must(script.Decode(w.Pcap(), func(r *sniff.Record) {
+		if bytes.Equal(r.Raw, raw) {
+			whole++
+		}
+	}))
+	require.Equal(t, 9, whole)
+	require.Zero(t, summary.Gaps)
+	require.Empty(t, script.Must(os.ReadDir(temporary)))
+
+	useTemporary(temporary + "/missing")
 	require.Equal(t, slices.Concat([]string{"memory_limit"}, slices.Repeat([]string{"order 1"}, 8), []string{"order 2"}), outline(w))
 }
 

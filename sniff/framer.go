@@ -16,14 +16,14 @@ var binaryProtocol = protocol{
 	starts: func(first []byte) bool { return len(first) >= signatureEnd && couldStartPacket(first) },
 	open: func(c *connection, from stream.Side) reader {
 		late := !c.conn.FromStart(from)
-		return &framer{c: c, from: from, seeking: late, late: late}
+		return &framer{c: c, from: from, seeking: late, late: late, canPark: true}
 	},
 }
 
 const (
 	signatureStart, signatureEnd = 4, 8
 
-	// maxBuffered bounds the incomplete packets of all connections. Past it the stalest is given up, as a gap.
+	// maxBuffered bounds the incomplete packets of all connections. Past it the stalest is parked, or else given up.
 	maxBuffered = 32 << 20
 	// spareBuffer is the size up to which an empty buffer is kept for the next packet.
 	spareBuffer = 128 << 10
@@ -46,6 +46,9 @@ type framer struct {
 	want    int    // its whole length, once known
 	skip    int    // bytes to come of a packet that has a hole
 
+	canPark bool
+	parked  *parked // instead of pending
+
 	seeking bool
 	late    bool   // the capture began in mid-stream, and no packet has been found since
 	passed  int    // bytes given up since then
@@ -67,6 +70,8 @@ func (f *framer) data(b []byte, at capture.Stamp) {
 		case f.skip > 0:
 			n := min(f.skip, len(b))
 			f.skip, b = f.skip-n, b[n:]
+		case f.parked != nil:
+			b = f.addParked(b, at)
 		case f.seeking:
 			f.gather(b, at)
 			f.seek(false)
@@ -227,7 +232,7 @@ func (f *framer) abandon(missing int, at capture.Stamp) (begun int) {
 		f.passed += len(f.pending)
 		f.reportLateStart(at)
 	} else {
-		begun = len(f.pending)
+		begun = len(f.pending) + f.unpark()
 		f.skip += f.want - begun - missing
 		f.seeking = f.skip < 0
 	}
@@ -258,10 +263,17 @@ func (f *framer) account(at capture.Stamp) {
 	d.buffered += cap(f.pending) - f.charged
 	f.charged = cap(f.pending)
 	for d.buffered > maxBuffered {
-		stalest := d.buffers.Front().Value.(*framer)
-		if begun := stalest.abandon(0, at); begun > 0 {
-			stalest.c.emitGap(stalest.from, NoRoom, begun, at)
+		if stalest := d.buffers.Front().Value.(*framer); stalest.park() {
+			stalest.release()
+		} else {
+			stalest.giveUp(at)
 		}
+	}
+}
+
+func (f *framer) giveUp(at capture.Stamp) {
+	if begun := f.abandon(0, at); begun > 0 {
+		f.c.emitGap(f.from, NoRoom, begun, at)
 	}
 }
 

@@ -74,7 +74,7 @@ type Doctor struct {
 	attempts   map[target]*attempts
 	pings      map[route]*attempts
 	blind      map[netip.Addr]*blindSpots
-	breaks     []int64 // the frames before which nothing may have been capturing
+	breaks     blindSpots // where nothing may have been capturing
 	streams    map[txStream]*txHistory
 	answered   map[string]*capture.Stamp // the latest message to each host name, in lower case
 }
@@ -109,8 +109,8 @@ func (d *Doctor) record(r *sniff.Record, s *track.Session) {
 		d.ping(r)
 		return
 	}
-	d.noteBlindSpot(r, s)
 	d.notePause(r, s)
+	d.noteBlindSpot(r, s)
 	d.noteAttempt(r, s)
 	switch r.Type {
 	case sniff.Establish, sniff.Parameters:

@@ -126,6 +126,8 @@ func TestBordersOfFindings(t *testing.T) {
 			w.Wait(3 * time.Minute)
 			shop.Deliver(w.Order())
 		}, nil},
+		"a loss that begins after 29 s without an OrderAck": {lossAfter(29 * time.Second), nil},
+		"a loss that begins after 31 s without an OrderAck": {lossAfter(31 * time.Second), []diagnose.Code{diagnose.OrderAckMissing}},
 		"a reset after five idle minutes": {func(w *captures.World) {
 			shop, depot := w.Session()
 			shop.Deliver(w.Order())
@@ -166,6 +168,18 @@ func TestBordersOfFindings(t *testing.T) {
 		w := captures.NewWorld()
 		c.play(w)
 		require.Equal(t, c.want, codes(w.Pcap()), name)
+	}
+}
+
+func lossAfter(wait time.Duration) func(*captures.World) {
+	return func(w *captures.World) {
+		shop, depot := w.Session()
+		shop.Deliver(w.Tx(1))
+		w.Wait(wait)
+		shop.Deliver(w.Order())
+		w.Wait(10 * time.Second)
+		w.Lose(depot.Ack)
+		shop.Deliver(w.Order())
 	}
 }
 

@@ -63,6 +63,9 @@ func (d *Doctor) checkOrder(m *track.Message) {
 	case watched:
 		d.report(OrderAckMissing, Likely, m.Queue, frames(sent.Stamp),
 			"Message %s to %s waited %s for its OrderAck. %s", m.ID, m.Queue, show.Duration(wait), outcome)
+	case d.watchedFor(m) >= patience:
+		d.report(OrderAckMissing, Likely, m.Queue, frames(sent.Stamp),
+			"Message %s to %s waited at least %s for its OrderAck. After that the capture has a gap.", m.ID, m.Queue, show.Duration(d.watchedFor(m)))
 	default:
 		return
 	}

@@ -32,6 +32,7 @@ type watch struct {
 	asked wire.GUID // the ServerGuid of the request
 
 	packet capture.Stamp // the latest
+	heard  [2]time.Time  // the latest packet from each side
 	// The first packet after a pause, until the peer answers.
 	woke        capture.Stamp
 	waker       stream.Side
