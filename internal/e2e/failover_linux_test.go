@@ -71,7 +71,7 @@ func TestFailoverDeliversOnceAndInOrder(t *testing.T) {
 	t.Logf("-seed %d", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 	db := pgtest.Need(t, "synchronous_commit=off")
-	sender, p := e2e.NewServer(t, binary).Start(), newPair(t, binary, "--store", db.URL("bank"), "--tx-queue", "ledger")
+	sender, p := e2e.NewServer(t, binary).Start(), newPair(t, binary, "--store", db.URL("bank"), "--tx-queue", "ledger", "--http", "127.0.0.1:0")
 	guid := func() string { return strings.Fields(p.active.Run("status"))[1] }
 	first, via := guid(), e2e.Address(t)
 	dialer := net.Dialer{LocalAddr: net.TCPAddrFromAddrPort(netip.AddrPortFrom(sender.Address, 0))}
@@ -105,9 +105,10 @@ func TestFailoverDeliversOnceAndInOrder(t *testing.T) {
 
 	var depths []int
 	for i, depth := 0, 0; i < len(blows); i++ {
-		share := int64(messages-depth) * messageSize / int64(len(blows)-i+1)
+		// Each share makes up for what the blows before it undid.
+		share := int64(messages*(i+1)/(len(blows)+1)-depth) * messageSize
 		select {
-		case <-relay.Allow(share/4+random.Int64N(share), share*3/2):
+		case <-relay.Allow(share/2+random.Int64N(share/3), share):
 		case <-time.After(e2e.Patience):
 			t.Fatalf("the transfer stalled after %d blows, at %d messages", i, depth)
 		}
