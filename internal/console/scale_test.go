@@ -18,7 +18,7 @@ func TestAMillionMessagesAndAThousandQueues(t *testing.T) {
 	if !*scale {
 		t.Skip("pass -scale to run this test")
 	}
-	patience = time.Minute
+	patience = 2 * time.Minute
 	names := make([]string, 1000)
 	for i := range names {
 		names[i] = fmt.Sprintf("q%03d", i)
@@ -59,4 +59,14 @@ func TestAMillionMessagesAndAThousandQueues(t *testing.T) {
 		s.enter("[type=search]", `"order":999999`)
 		s.press("Enter")
 	}, ".foot", "1 found in 1,000,000")
+	s.visit("queues", "q000")
+	timed("export them", patience, func() {
+		s.click("button", "Export all")
+		s.click("dialog .primary", "")
+	}, ".toast", "Exported 1,000,000")
+	timed("move them", patience, func() {
+		s.click("button", "Move all")
+		s.enter("[name=to]", "q001")
+		s.press("Enter")
+	}, ".toast", "Moved 1,000,000")
 }

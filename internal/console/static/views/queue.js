@@ -33,8 +33,9 @@ export default {
         content,
       ],
       async refresh() {
-        queue = live.queues.find(q => q.name === name);
-        if (!queue) record(queue = await call('GET', queuePath(name), {signal})); // journals are not listed
+        const listed = live.queues.find(q => q.name === name); // journals are not
+        queue = listed ?? await call('GET', queuePath(name), {signal});
+        if (!listed) record(queue);
         update(line, about(queue));
         plots.draw(live.history.get(queue.name));
         await messages.show(queue);
