@@ -4,12 +4,8 @@ need_apt curl jq
 command -v node >/dev/null || need_apt nodejs
 command -v python3 >/dev/null || need_apt python3
 if ! command -v dotnet >/dev/null; then
-  sdk=${XDG_CACHE_HOME:-$HOME/.cache}/msmq-ci/dotnet
-  if [ ! -x "$sdk/lib/dotnet/dotnet" ]; then
-    command -v micromamba >/dev/null || { echo "the C# example needs dotnet, or micromamba to install it"; exit 1; }
-    micromamba create -y -q -p "$sdk" -c conda-forge --override-channels dotnet-sdk
-  fi
-  PATH=$sdk/lib/dotnet:$PATH
+  need_conda dotnet-sdk 10
+  PATH=$conda_cache/dotnet-sdk/lib/dotnet:$PATH
 fi
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_GENERATE_ASPNET_CERTIFICATE=false
 export DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 no_proxy=127.0.0.1

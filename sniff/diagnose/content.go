@@ -65,7 +65,7 @@ func (d *Doctor) checkContent(r *sniff.Record, m *track.Message) {
 	if content.Err != nil && !errors.Is(content.Err, body.ErrLimit) {
 		d.report(UnreadableBody, Likely, m.Queue, frames(r.Stamp), "In message %s to %s: %v.", m.ID, m.Queue, content.Err)
 	}
-	if len(p.Security.Signature) == 0 {
+	if !p.Signed() {
 		return
 	}
 	switch p.Properties.HashAlgorithm {

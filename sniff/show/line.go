@@ -136,7 +136,7 @@ func (t *Text) appendMessage(dst []byte, m *packet.UserMessage) []byte {
 	if p.MessageClass != packet.ClassNormal {
 		dst = fmt.Appendf(dst, ", %s for %s", p.MessageClass, p.CorrelationID)
 	}
-	if len(m.Security.Signature) > 0 {
+	if m.Signed() {
 		dst = append(dst, ", signed"...)
 	}
 	if m.Security.Encrypted {
