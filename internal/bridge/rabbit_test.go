@@ -24,6 +24,7 @@ import (
 
 // TestRabbitMQ runs its parts on one node. Each has a queue there, of its own name.
 func TestRabbitMQ(t *testing.T) {
+	t.Parallel()
 	parts := map[string]func(*testing.T, *e2e.Rabbit, string){
 		"round-trip": roundTrip, "logins": logins, "encrypted": encrypted, "duplicates": duplicates,
 		"unfit": unfit, "full-here": fullHere, "remote": remote, "kills": kills,
@@ -47,6 +48,7 @@ func TestRabbitMQ(t *testing.T) {
 }
 
 func TestAMessageTooLargeForRabbitMQIsADeadLetter(t *testing.T) {
+	t.Parallel()
 	r, s := e2e.NewRabbit(t, 10_000, rabbit.Quorum("small")), newSite(t, queue.Options{})
 	large := message.Message{Label: "scan", Body: bytes.Repeat([]byte("x"), 20_000), Extension: []byte{1}}
 	s.send(text("1"), large, text("2"))
