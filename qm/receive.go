@@ -55,6 +55,13 @@ func (m *Manager) read(ctx context.Context, name string, read queue.Read, lease 
 			if result.Epoch != 0 { // the attempt is counted on disk first, in case it kills the receiver
 				err = m.awaitSync(context.WithoutCancel(ctx), result.Epoch)
 			}
+			if lease && err == nil {
+				// A server that has taken over hands out the same messages.
+				if err = m.awaitLease(ctx); err != nil {
+					(&Lease{manager: m, held: result.Lease}).ReleaseUntried()
+					return engine.Result{}, err
+				}
+			}
 			return result, err
 		}
 		select {
