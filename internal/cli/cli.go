@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -50,6 +51,9 @@ func misuse(format string, args ...any) error {
 	return exitError{fmt.Errorf(format, args...), exitMisuse}
 }
 
+// passwords finds those in the URL of a database or broker, which an error quotes when it stands in the wrong place.
+var passwords = regexp.MustCompile(`(?i)((?:postgres|postgresql|amqps?)://[^\s:/]*:)\S*(@)|([?&](?:ssl)?password=)[^\s&"]*`)
+
 // Run runs the command line and returns its exit status. When ctx ends, the command stops cleanly.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
@@ -76,7 +80,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		a.notef("interrupted")
 	} else {
-		a.notef("%v", err)
+		a.notef("%s", passwords.ReplaceAllString(err.Error(), "${1}${3}xxxxx${2}"))
 	}
 	if _, damaged := errors.AsType[*store.DamageError](err); damaged && !strings.Contains(cmd.CommandPath(), " store ") {
 		fmt.Fprintln(stderr, "See 'msmq store verify' for all the damage, and 'msmq store salvage' to copy out the rest.")
