@@ -3,6 +3,7 @@ package api
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,26 @@ func TestALimitedTokenKeepsToItsQueues(t *testing.T) {
 	f.fill("other", "theirs")
 	shop.do(410, "POST /v1/leases/"+f.do(200, "POST /v1/queues/other/receive", "").Lease+"/commit", "")
 	f.do(400, "POST /v1/tokens", `{"name":"none","queues":[]}`)
+}
+
+func TestARevokedTokenGivesBackItsMessages(t *testing.T) {
+	f := newFixture(t)
+	f.fill("orders", "a", "b")
+	f.as(f.do(201, "POST /v1/tokens", `{"name":"Shop"}`).Token).do(200, "POST /v1/queues/orders/receive?lease=12h", "")
+	f.do(200, "POST /v1/queues/orders/receive", "")
+	f.holds("orders", "")
+	f.do(204, "DELETE /v1/tokens/shop", "")
+	f.holds("orders", "a")
+}
+
+func TestNoTokenCanShutTheSocketOut(t *testing.T) {
+	f := newFixture(t)
+	defer clear(f.host.attachments)
+	for i := range maxAttachments {
+		require.NoError(t, f.host.addAttachment(&attachment{id: strconv.Itoa(i), owner: "reader"}))
+	}
+	require.ErrorIs(t, f.host.addAttachment(&attachment{id: "more", owner: "reader"}), errLimit)
+	require.NoError(t, f.host.addAttachment(&attachment{id: "socket"}))
 }
 
 func TestTokensOutlastARestartUntilRevoked(t *testing.T) {

@@ -42,7 +42,7 @@ func (s *Server) attach(c *call) error {
 	}
 	defer func() {
 		cancel()
-		s.leases.releaseAll(a)
+		s.leases.releaseAll(func(h *heldLease) bool { return h.attachment == a })
 		s.leave(func() { delete(s.attachments, a.id) })
 	}()
 
@@ -72,7 +72,8 @@ func (s *Server) addAttachment(a *attachment) error {
 	if s.stopping.raised() {
 		return stopping()
 	}
-	if len(s.attachments) >= maxAttachments {
+	// The socket has no owner, and must stay open to the command that revokes a token which has used up the room.
+	if len(s.attachments) >= maxAttachments && a.owner != "" {
 		return errLimit.because("%d clients are attached, which is the limit", maxAttachments)
 	}
 	s.attachments[a.id] = a

@@ -95,12 +95,12 @@ func (t *leaseTable) drop(h *heldLease) {
 }
 
 // releaseAll goes in queue order, so that a waiting receiver gets the messages in their order.
-func (t *leaseTable) releaseAll(a *attachment) {
+func (t *leaseTable) releaseAll(ended func(*heldLease) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var held []*heldLease
 	for _, h := range t.open {
-		if h.attachment == a {
+		if ended(h) {
 			held = append(held, h)
 		}
 	}

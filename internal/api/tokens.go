@@ -196,7 +196,7 @@ func (s *Server) createToken(c *call) error {
 
 func (s *Server) revokeToken(c *call) error {
 	name := c.request.PathValue("name")
-	return c.done(s.Tokens.update(func(stored []storedToken) ([]storedToken, error) {
+	err := s.Tokens.update(func(stored []storedToken) ([]storedToken, error) {
 		if strings.EqualFold(name, firstName) {
 			return nil, errInvalid.because("to replace the first token, delete the file %q in the data directory and restart the server", TokenFile)
 		}
@@ -204,5 +204,9 @@ func (s *Server) revokeToken(c *call) error {
 			return nil, errNoToken.because("there is no token named %q", name)
 		}
 		return slices.DeleteFunc(stored, named(name)), nil
-	}))
+	})
+	if err == nil { // nobody else could end its leases, which may last for hours
+		s.leases.releaseAll(func(h *heldLease) bool { return strings.EqualFold(h.owner, name) })
+	}
+	return c.done(err)
 }
