@@ -68,8 +68,10 @@ func (r *runner) buryLeased(ctx context.Context, lease *qm.Lease, reason error) 
 		AppSpecific: m.AppSpecific, CorrelationID: m.CorrelationID, ResponseQueue: m.ResponseQueue, Priority: m.Priority,
 		Encrypted: m.Encrypted, Sealed: m.Sealed,
 	}}, lease)
-	if errors.Is(err, queue.ErrInvalid) { // no copy can be made, as when the reason takes it past 4 MB
-		place = r.FromQueue + ";refused"
+	// No copy can be made if the reason takes it past 4 MB, or if the backlog behind it has used up the quota.
+	if errors.Is(err, queue.ErrInvalid) || errors.Is(err, queue.ErrQuota) {
+		parent, _, _ := strings.Cut(r.FromQueue, ";")
+		place = parent + ";refused"
 		err = lease.MoveTo(ctx, place)
 	}
 	if err == nil {

@@ -165,7 +165,8 @@ func (in *inbound) atFault(ctx context.Context, m message.Message, d destination
 	case errors.Is(failure, queue.ErrQuota): // it does not fit even the empty queue
 		return d.local.Quota > 0 && int64(len(m.Body)+len(m.Extension)+headerRoom) > d.local.Quota
 	case errors.Is(failure, queue.ErrInvalid):
-		return m.Encrypted && d.local.Privacy == queue.PrivacyNone || errors.Is(in.manager.CheckSend(ctx, in.ToQueue, m), queue.ErrInvalid)
+		return m.Encrypted && d.local.Privacy == queue.PrivacyNone || !m.Encrypted && d.local.Privacy == queue.PrivacyRequired ||
+			errors.Is(in.manager.CheckSend(ctx, in.ToQueue, m), queue.ErrInvalid)
 	}
 	return false
 }
