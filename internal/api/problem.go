@@ -68,6 +68,7 @@ var (
 	errInternal     = newKind("internal", 500, "The queue manager failed", nil)
 	errStopping     = newKind("stopping", 503, "The server is stopping, and did nothing", nil)
 	errBusy         = newKind("busy", 503, "The request ended before its turn came", nil)
+	errNotReady     = newKind("not-ready", 503, "The server is not active, and did nothing", nil)
 	errTransfer     = newKind("transfer-failed", 504, "The remote queue manager did not acknowledge", nil)
 	errUnconfirmed  = newKind("unconfirmed", 504, "No positive acknowledgment came", nil)
 	_               = newKind("quota", 507, "Over quota", queue.ErrQuota)
@@ -108,6 +109,11 @@ func problemOf(err error) *Problem {
 		}
 	}
 	return errInternal.because("%v", err)
+}
+
+// NotReady stands in for the API while there is no queue manager to serve.
+func NotReady(w http.ResponseWriter, _ *http.Request) {
+	writeProblem(w, errNotReady.because("the server is starting, on standby or waiting for its database; try again, or ask the active one"))
 }
 
 func writeProblem(w http.ResponseWriter, err error) {

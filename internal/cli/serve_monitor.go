@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/metrics"
 )
 
@@ -39,6 +40,7 @@ func (s *server) standBy(context.Context) error {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", notReady)
+	mux.HandleFunc("/v1/", api.NotReady)
 	s.addProbes(mux)
 	web, done := s.webServer(mux), make(chan struct{})
 	timer := time.AfterFunc(slowStart, func() {

@@ -67,7 +67,7 @@ func TestAServerThatWaitsForItsStoreIsHealthyButNotReady(t *testing.T) {
 	j.shows(&j.stderr, "answering probes")
 	m.get("/healthz", "", http.StatusOK)
 	m.get("/readyz", "", http.StatusServiceUnavailable)
-	m.get("/v1/queues", "", http.StatusServiceUnavailable)
+	assert.Contains(t, m.get("/v1/queues", "", http.StatusServiceUnavailable), `"type":"urn:msmq:problem:not-ready"`)
 
 	require.NoError(t, holder.Close())
 	j.shows(&j.stderr, "msg=listening")
