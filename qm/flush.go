@@ -35,6 +35,7 @@ func (m *Manager) flush() {
 	if m.store.Err() != nil {
 		return
 	}
+	m.awaitPromptSender()
 	began := time.Now()
 	if m.err == nil && m.engine.Tick(began) {
 		signal(m.flushNow)
@@ -43,12 +44,17 @@ func (m *Manager) flush() {
 	if f == nil {
 		return
 	}
+	arrivals := m.pacing.arrivals
+	m.pacing.arrivals = false
 	m.mu.Unlock()
 	err := f.Write()
 	if m.options.OnSync != nil {
 		m.options.OnSync(time.Since(began))
 	}
 	m.mu.Lock()
+	if arrivals {
+		m.pacing.storedAt = time.Now()
+	}
 	m.engine.EndFlush(f, err)
 	close(m.flushed)
 	m.flushed = make(chan struct{})

@@ -55,6 +55,7 @@ type Manager struct {
 	err      error         // why calls are refused
 	flushed  chan struct{} // closed and replaced after each flush
 	incoming int           // sessions that peers opened
+	pacing   pacing
 
 	flushNow, dialNow chan struct{}
 	network           context.Context // ends when sessions must stop
@@ -97,6 +98,7 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 		flushed: make(chan struct{}), flushNow: make(chan struct{}, 1), dialNow: make(chan struct{}, 1),
 		stopFlusher: make(chan struct{}), flusherDone: make(chan struct{}), done: make(chan struct{}),
 	}
+	m.pacing.turn, m.pacing.arrived = make(chan struct{}, 1), make(chan struct{}, 1)
 	m.network, m.stopNetwork = context.WithCancel(context.Background())
 	m.close = sync.OnceValue(m.shutDown)
 	if m.leased, _ = medium.(store.Leased); m.leased != nil {

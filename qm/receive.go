@@ -47,7 +47,10 @@ func (m *Manager) read(ctx context.Context, name string, read queue.Read, lease 
 		}
 	}
 	for {
-		result, err := view(m, func(now time.Time) (engine.Result, error) { return m.engine.Read(now, name, read, lease) })
+		result, err := view(m, func(now time.Time) (engine.Result, error) {
+			defer m.noteReceive(now)
+			return m.engine.Read(now, name, read, lease)
+		})
 		if err != nil {
 			return result, err
 		}

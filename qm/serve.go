@@ -134,13 +134,10 @@ func (e *endpoint) Opened(_ time.Time, peer wire.GUID) error {
 func (e *endpoint) Deliver(_ time.Time, batch []session.Message) (int, error) {
 	e.findReplyQueuesOf(e.network, batch)
 	verdicts, err := e.inspect(e.network, batch)
-	if err == nil {
-		err = e.awaitRoom(e.network)
-	}
 	if err != nil {
 		return 0, err
 	}
-	return view(e.Manager, func(now time.Time) (int, error) { return e.link.DeliverInspected(now, batch, verdicts) })
+	return e.deliverInTurn(batch, func(now time.Time) (int, error) { return e.link.DeliverInspected(now, batch, verdicts) })
 }
 
 func (e *endpoint) Stored() uint64 { return e.link.Stored() }

@@ -1,10 +1,13 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/msmq/msmq/message"
@@ -102,7 +105,29 @@ const (
 	storedOrigin        = 2
 )
 
-func appendStored(dst []byte, s *queue.Stored) []byte {
+func storedSize(stored []queue.Stored) (size int) {
+	for i := range stored {
+		size += storedHeaderSize + len(stored[i].Packet)
+	}
+	return size
+}
+
+// stages are small enough to stay in the processor's cache, and many answers at once cost little memory.
+var stages = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+func writeStored(w io.Writer, stored []queue.Stored) error {
+	stage := stages.Get().(*bufio.Writer)
+	defer stages.Put(stage)
+	stage.Reset(w)
+	defer stage.Reset(nil)
+	for i := range stored { // Flush reports a failure
+		_, _ = stage.Write(appendStoredHeader(stage.AvailableBuffer(), &stored[i]))
+		_, _ = stage.Write(stored[i].Packet)
+	}
+	return stage.Flush()
+}
+
+func appendStoredHeader(dst []byte, s *queue.Stored) []byte {
 	var flags uint16
 	if s.Authenticated {
 		flags |= storedAuthenticated
@@ -117,7 +142,7 @@ func appendStored(dst []byte, s *queue.Stored) []byte {
 	dst = le.AppendUint16(dst, uint16(s.Class))
 	dst = le.AppendUint16(dst, flags)
 	dst = le.AppendUint32(dst, uint32(s.Retries))
-	return append(append(dst, origin[:]...), s.Packet...)
+	return append(dst, origin[:]...)
 }
 
 // parseStored appends the messages of a batch, whose packets alias it.

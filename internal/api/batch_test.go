@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"net/netip"
 	"testing"
 	"time"
@@ -25,7 +26,9 @@ func FuzzBatches(f *testing.F) {
 			LookupID: 1 << 60, Class: packet.ClassNackQPurged, Arrived: time.Unix(9, 9).UTC(), Origin: netip.MustParseAddr("192.0.2.7"),
 			Retries: 2, Authenticated: true, Packet: append([]byte{}, data...),
 		}
-		stored, err := parseStored(nil, appendStored(appendStored(nil, &want), &want))
+		var written bytes.Buffer
+		require.NoError(t, writeStored(&written, []queue.Stored{want, want}))
+		stored, err := parseStored(nil, written.Bytes())
 		require.NoError(t, err)
 		require.Equal(t, []queue.Stored{want, want}, stored)
 

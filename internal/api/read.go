@@ -171,15 +171,15 @@ func (c *call) writeMessages(p page, stored []queue.Stored) (err error) {
 	if len(stored) == 0 && (c.accepts(mediaBatch) || c.accepts(mediaRaw)) {
 		return c.done(nil)
 	}
+	if c.accepts(mediaBatch) {
+		c.writeHeader(http.StatusOK, mediaBatch, storedSize(stored))
+		c.writeFailed = writeStored(c, stored) != nil
+		return nil
+	}
 	buffer := newBuffer()
 	defer freeBuffer(buffer)
 	out, media := buffer.AvailableBuffer(), mediaJSON
 	switch {
-	case c.accepts(mediaBatch):
-		media = mediaBatch
-		for i := range stored {
-			out = appendStored(out, &stored[i])
-		}
 	case c.accepts(mediaRaw):
 		var m message.Message
 		media, err = mediaRaw, stored[0].Decode(&m)
@@ -195,10 +195,14 @@ func (c *call) writeMessages(p page, stored []queue.Stored) (err error) {
 	return err
 }
 
-func (c *call) write(status int, media string, content []byte) {
+func (c *call) writeHeader(status int, media string, size int) {
 	c.Header().Set("Content-Type", media)
-	c.Header().Set("Content-Length", strconv.Itoa(len(content)))
+	c.Header().Set("Content-Length", strconv.Itoa(size))
 	c.WriteHeader(status)
+}
+
+func (c *call) write(status int, media string, content []byte) {
+	c.writeHeader(status, media, len(content))
 	_, err := c.Write(content)
 	c.writeFailed = err != nil
 }

@@ -68,6 +68,8 @@ type Engine struct {
 	tally   tally
 	scratch scratch
 
+	bulkReceiver receiverPlace
+
 	active              bool // a message came or went since the last housekeeping
 	idle                bool
 	housekept, tidiedUp time.Time

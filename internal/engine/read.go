@@ -100,6 +100,9 @@ func (e *Engine) readBox(now time.Time, b *box, r queue.Read, lease bool) (resul
 				continue
 			}
 			s.picks = result.Lease.picks
+			if s.bytes >= bulkRead {
+				e.bulkReceiver = receiverPlace{now, s.picks[len(s.picks)-1].Entry}
+			}
 		}
 		if result.Messages, err = e.copyOut(s.picks, r.Buffer, s.bytes); lease {
 			result.Lease.truncate(len(result.Messages))
@@ -110,6 +113,22 @@ func (e *Engine) readBox(now time.Time, b *box, r queue.Read, lease bool) (resul
 		}
 		return Result{}, err
 	}
+}
+
+const (
+	bulkRead  = 8 << 10
+	bulkPause = 10 * time.Millisecond // a receiver that is silent for longer is not racing a sender
+)
+
+// receiverPlace is where and when a receiver last took a large batch.
+type receiverPlace struct {
+	when time.Time
+	last store.Entry
+}
+
+// ReceiverTrails reports whether a fast receiver is about to have to read from disk.
+func (e *Engine) ReceiverTrails(now time.Time) bool {
+	return !passed(now, e.bulkReceiver.when, bulkPause) && e.store.Trailing(e.bulkReceiver.last)
 }
 
 // takeFront holds the first free messages, in time that does not grow with how many others are held.
