@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -64,8 +63,8 @@ func (p *program) send(ctx context.Context, destination string, n int, m message
 
 func (p *program) receive(ctx context.Context, name string, n int, asJSON bool) error {
 	var line []byte
-	for buffer := new(bytes.Buffer); n > 0; {
-		lease, err := p.Receive(ctx, name, queue.Read{Max: min(n, queue.MaxRead), Buffer: buffer})
+	for buffer := make([]byte, queue.DefaultReadBytes); n > 0; {
+		lease, err := p.Receive(ctx, name, queue.Read{Max: min(n, queue.MaxRead), Buffer: func(int) []byte { return buffer }})
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package qm_test
 
 import (
-	"bytes"
 	"net"
 	"testing"
 
@@ -36,7 +35,8 @@ func pump(b *testing.B, from, to *qm.Manager, destination string, delivery messa
 		}
 		sent <- err
 	}()
-	read := queue.Read{Max: 4096, MaxBytes: 4 << 20, Buffer: new(bytes.Buffer)}
+	buffer := make([]byte, 4<<20)
+	read := queue.Read{Max: 4096, MaxBytes: len(buffer), Buffer: func(int) []byte { return buffer }}
 	for got := 0; got < b.N; {
 		lease, err := to.Receive(b.Context(), "q", read)
 		require.NoError(b, err)

@@ -113,7 +113,7 @@ func storedSize(stored []queue.Stored) (size int) {
 }
 
 // stages are small enough to stay in the processor's cache, and many answers at once cost little memory.
-var stages = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+var stages = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
 
 func writeStored(w io.Writer, stored []queue.Stored) error {
 	stage := stages.Get().(*bufio.Writer)

@@ -30,8 +30,8 @@ func (s *Server) move(c *call) error {
 		return err
 	}
 	defer s.beginSend()()
-	packets := newBuffer()
-	defer freeBuffer(packets)
+	packets := new(packetBuffer)
+	defer packets.free()
 	lease, err := poll(s, c, sel, packets, s.Manager.Receive)
 	if lease == nil {
 		return reply(c, http.StatusOK, Moved{}, err)

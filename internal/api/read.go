@@ -68,9 +68,26 @@ func (s selection) query() url.Values {
 	return q
 }
 
+// packetBuffer takes memory only once a read has found messages, so that waiting costs none.
+type packetBuffer struct{ taken *bytes.Buffer }
+
+func (b *packetBuffer) room(size int) []byte {
+	if b.taken == nil {
+		b.taken = newBuffer()
+	}
+	b.taken.Grow(size)
+	return b.taken.AvailableBuffer()
+}
+
+func (b *packetBuffer) free() {
+	if b.taken != nil {
+		freeBuffer(b.taken)
+	}
+}
+
 // poll runs a read of the path's queue. If no message comes in time, its result is zero with no error.
-func poll[T any](s *Server, c *call, sel selection, packets *bytes.Buffer, read func(context.Context, string, queue.Read) (T, error)) (none T, err error) {
-	sel.Buffer = packets
+func poll[T any](s *Server, c *call, sel selection, packets *packetBuffer, read func(context.Context, string, queue.Read) (T, error)) (none T, err error) {
+	sel.Buffer = packets.room
 	timeout := sel.wait
 	if sel.NoWait {
 		timeout = MaxWait // for the disk alone
@@ -109,8 +126,8 @@ func (s *Server) peek(c *call) error {
 	if err != nil {
 		return err
 	}
-	packets := newBuffer()
-	defer freeBuffer(packets)
+	packets := new(packetBuffer)
+	defer packets.free()
 	stored, err := poll(s, c, sel, packets, s.Manager.PeekStored)
 	if err != nil {
 		return err
@@ -135,8 +152,8 @@ func (s *Server) receive(c *call) error {
 	if err != nil {
 		return err
 	}
-	packets := newBuffer()
-	defer freeBuffer(packets)
+	packets := new(packetBuffer)
+	defer packets.free()
 	lease, err := poll(s, c, sel, packets, s.Manager.Receive)
 	if err != nil {
 		return err

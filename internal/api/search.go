@@ -36,14 +36,14 @@ func (s *Server) find(c *call) (page, []queue.Stored, error) {
 	if c.query.err != nil {
 		return p, nil, c.query.err
 	}
-	packets := newBuffer()
-	defer freeBuffer(packets)
+	packets := new(packetBuffer)
+	defer packets.free()
 
 	var found []queue.Stored
 	var m message.Message
 	needle, began, size := bytes.ToLower([]byte(text)), time.Now(), 0
 	for {
-		read := queue.Read{Max: 1024, NoWait: true, Seek: queue.After, LookupID: p.Next, Buffer: packets}
+		read := queue.Read{Max: 1024, NoWait: true, Seek: queue.After, LookupID: p.Next, Buffer: packets.room}
 		stored, err := s.Manager.PeekStored(c.request.Context(), c.queue, read)
 		if errors.Is(err, queue.ErrNoMessage) {
 			return page{Scanned: p.Scanned, Done: true}, found, nil

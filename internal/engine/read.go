@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/msmq/msmq/internal/store"
@@ -225,13 +225,12 @@ func (e *Engine) hasIDs(entry store.Entry, r queue.Read) (bool, error) {
 }
 
 // copyOut returns the messages up to the first that cannot be read.
-func (e *Engine) copyOut(picks []pick, into *bytes.Buffer, size int) ([]queue.Stored, error) {
-	if into == nil {
-		into = new(bytes.Buffer)
+func (e *Engine) copyOut(picks []pick, room func(int) []byte, size int) ([]queue.Stored, error) {
+	var buffer []byte
+	if room != nil {
+		buffer = room(size)[:0]
 	}
-	into.Reset()
-	into.Grow(size)
-	buffer := into.AvailableBuffer()
+	buffer = slices.Grow(buffer, size)
 	messages := make([]queue.Stored, len(picks))
 	for i, p := range picks {
 		noted, raw, err := e.store.Read(p.Entry)

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"bytes"
 	"net/netip"
 	"time"
 
@@ -44,9 +43,9 @@ type Read struct {
 	ID            packet.MessageID
 	CorrelationID packet.MessageID
 
-	// Buffer, if set, is where the packets go. It is emptied and grown once there are some, so a loop
-	// need not allocate, and a waiting read holds no memory. The packets last until its next use.
-	Buffer *bytes.Buffer
+	// Buffer, if set, returns room for packets of that size in all, so that a loop need not allocate.
+	// It is called once there are some, and must not call the queue manager.
+	Buffer func(size int) []byte
 }
 
 // Stored is a message as it lies in a queue: its wire bytes, and what the queue knows about it.
