@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,6 +80,9 @@ func (m *Machine) parse(now time.Time, r *reading, data []byte) (used int, err e
 			return used, fmt.Errorf("%w: %d bytes in place of %s", ErrUnexpected, size, m.state.awaited())
 		case size > len(rest):
 			return used, nil
+		}
+		if len(r.batch) == cap(r.batch) && size > largestHandshakePacket { // the rest are likely of this size
+			r.batch = slices.Grow(r.batch, len(rest)/size)
 		}
 		err = m.handle(now, r, rest[:size:size])
 		used += size

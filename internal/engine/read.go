@@ -128,7 +128,8 @@ type receiverPlace struct {
 
 // ReceiverTrails reports whether a fast receiver is about to have to read from disk.
 func (e *Engine) ReceiverTrails(now time.Time) bool {
-	return !passed(now, e.bulkReceiver.when, bulkPause) && e.store.Trailing(e.bulkReceiver.last)
+	r := e.bulkReceiver
+	return now.After(r.when) && now.Sub(r.when) < bulkPause && e.store.Trailing(r.last)
 }
 
 // takeFront holds the first free messages, in time that does not grow with how many others are held.

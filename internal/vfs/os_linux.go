@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,8 +14,22 @@ import (
 // sync several times faster. Reads use the cache and its read-ahead.
 type osFile struct {
 	*os.File
-	openDirect sync.Once
-	direct     *os.File // nil where the file system refuses O_DIRECT
+	openDirect       sync.Once
+	direct           *os.File // nil where the file system refuses O_DIRECT
+	readEnd, advised atomic.Int64
+}
+
+// readAhead is more than the kernel fetches by itself, which is too little to keep a fast receiver busy.
+const readAhead = 4 << 20
+
+func (f *osFile) ReadAt(p []byte, off int64) (int, error) {
+	end := off + int64(len(p))
+	last := f.readEnd.Swap(end)
+	if len(p) >= readAhead/64 && last > 0 && off-last < readAhead/16 && end > last && end+readAhead/2 > f.advised.Load() {
+		from := max(end, f.advised.Swap(end+readAhead))
+		_ = unix.Fadvise(int(f.Fd()), from, end+readAhead-from, unix.FADV_WILLNEED) // only a hint
+	}
+	return f.File.ReadAt(p, off)
 }
 
 func (f *osFile) WriteAt(p []byte, off int64) (int, error) {
