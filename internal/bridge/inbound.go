@@ -21,6 +21,10 @@ const firstCredit, mostCredit = 16, 2 * batchMessages
 // AMQP has no way to ask whether it has.
 const requeueTime = time.Second
 
+// silenceTime is how long a link may bring nothing before it is replaced, and how long that may take.
+// A link that has stalled looks just like an empty queue.
+const silenceTime = 5 * time.Second
+
 // headerRoom is more than the headers of a message take, with its label and queue names.
 const headerRoom = 2 << 10
 
@@ -55,9 +59,7 @@ func (r *runner) destination(ctx context.Context) (d destination, err error) {
 func (in *inbound) connect(ctx context.Context) error {
 	var receiver *amqp.Receiver
 	conn, err := in.attach(ctx, func(ctx context.Context, conn *connection) (err error) {
-		receiver, err = conn.session.NewReceiver(ctx, in.FromAddress, &amqp.ReceiverOptions{
-			Credit: -1, RequestedSenderSettleMode: amqp.SenderSettleModeUnsettled.Ptr(),
-		})
+		receiver, err = in.link(ctx, conn)
 		return err
 	})
 	if err != nil {
@@ -79,10 +81,21 @@ func (in *inbound) connect(ctx context.Context) error {
 			}
 			open = allowed
 		}
-		batch, largest, err := gather(ctx, receiver)
+		waiting, cancel := context.WithTimeout(ctx, silenceTime)
+		first, err := receiver.Receive(waiting, nil)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			if receiver, first, err = in.renew(ctx, conn, receiver); err != nil {
+				return fmt.Errorf("renewing a silent link: %w", explain(err))
+			}
+			if open = 0; first == nil {
+				continue
+			}
+		}
 		if err != nil {
 			return fmt.Errorf("receiving: %w", explain(err))
 		}
+		batch, largest := gather(first, receiver)
 		in.countTaken(len(batch))
 		if err := in.store(ctx, batch); err != nil {
 			return err
@@ -92,23 +105,49 @@ func (in *inbound) connect(ctx context.Context) error {
 				return fmt.Errorf("settling: %w", explain(err))
 			}
 		}
-		open -= len(batch)
+		open = max(0, open-len(batch))
 		allowed = max(1, min(allowed+len(batch), mostCredit, windowBytes/largest))
 	}
 	return ctx.Err()
 }
 
-// gather waits for a message, and adds those that have come with it.
-func gather(ctx context.Context, receiver *amqp.Receiver) (batch []*amqp.Message, largest int, err error) {
-	m, err := receiver.Receive(ctx, nil)
-	for total := 0; m != nil; m = receiver.Prefetched() {
+func (in *inbound) link(ctx context.Context, conn *connection) (*amqp.Receiver, error) {
+	return conn.session.NewReceiver(ctx, in.FromAddress, &amqp.ReceiverOptions{
+		Credit: -1, RequestedSenderSettleMode: amqp.SenderSettleModeUnsettled.Ptr(),
+	})
+}
+
+// renew replaces a silent link, and leaves no credit open. The drain makes sure that nothing is under way, to be
+// put back out of order. If it brings a message after all, the link stays, and that message is returned.
+func (in *inbound) renew(ctx context.Context, conn *connection, old *amqp.Receiver) (*amqp.Receiver, *amqp.Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, silenceTime)
+	defer cancel()
+	if err := old.DrainCredit(ctx, nil); err != nil {
+		return nil, nil, err
+	}
+	if m := old.Prefetched(); m != nil {
+		return old, m, nil
+	}
+	if err := old.Close(ctx); err != nil {
+		return nil, nil, err
+	}
+	if old.Prefetched() != nil { // the library also ends a drain when the link ends
+		return nil, nil, errors.New("a message came as it closed")
+	}
+	receiver, err := in.link(ctx, conn)
+	return receiver, nil, err
+}
+
+// gather adds to a message those that have come with it.
+func gather(first *amqp.Message, receiver *amqp.Receiver) (batch []*amqp.Message, largest int) {
+	for m, total := first, 0; m != nil; m = receiver.Prefetched() {
 		body, _ := bodyOf(m) // one that has none is refused later
 		batch, total, largest = append(batch, m), total+len(body), max(largest, len(body), 1)
 		if len(batch) == batchMessages || total >= batchBytes {
 			break
 		}
 	}
-	return batch, largest, err
+	return batch, largest
 }
 
 // store returns once each message is on disk, at its destination or as a dead letter. It holds on to them

@@ -28,11 +28,12 @@ func TestRabbitMQ(t *testing.T) {
 	parts := map[string]func(*testing.T, *e2e.Rabbit, string){
 		"round-trip": roundTrip, "logins": logins, "encrypted": encrypted, "duplicates": duplicates,
 		"unfit": unfit, "full-here": fullHere, "remote": remote, "kills": kills,
+		"lost-credit": lostCredit, "deaf-link": deafLink, "standby": standby,
 	}
 	queues := []rabbit.Queue{{Name: "full-there", Arguments: map[string]any{"x-max-length": 5, "x-overflow": "reject-publish"}}}
 	for name := range parts {
 		q := rabbit.Quorum(name)
-		q.Arguments["x-single-active-consumer"] = name == "kills" // keeps the order however late the broker notices a death
+		q.Arguments["x-single-active-consumer"] = name == "kills" || name == "standby" // keeps the order however late the broker notices a death
 		queues = append(queues, q)
 	}
 	r := e2e.NewRabbit(t, 6<<20, queues...)
