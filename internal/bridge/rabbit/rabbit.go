@@ -74,6 +74,8 @@ func (n *Node) Configure(lines string, queues ...Queue) error {
 	if err := os.WriteFile(path, definitions, 0o600); err != nil {
 		return err
 	}
+	// A node can miss the end of a killed TLS client, whose consumer then stays until the heartbeat times out.
+	lines += "\nheartbeat = 10"
 	lines += "\ndefinitions.import_backend = local_filesystem\ndefinitions.skip_if_unchanged = true\ndefinitions.local.path = " + path + "\n"
 	return os.WriteFile(filepath.Join(n.Home, "CONFIG_FILE.conf"), []byte(lines), 0o600)
 }
