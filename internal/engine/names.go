@@ -3,19 +3,12 @@ package engine
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
 )
 
 const journalName = "journal"
-
-var formatPrefixes = []string{"formatname:", "direct=", "public=", "private=", "dl=", "machine=", "connector=", "multicast="}
-
-func hasPrefixFold(text, prefix string) bool {
-	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
-}
 
 func fold(name string) string { return packet.Fold(name) }
 
@@ -29,20 +22,12 @@ func hostKey(host string) string {
 
 // parseNames reads what a user typed for a queue: format names, a path, or the short form of a local path.
 func parseNames(text string) ([]packet.FormatName, error) {
-	for _, prefix := range formatPrefixes {
-		if hasPrefixFold(text, prefix) {
-			names, err := packet.ParseFormatNames(text)
-			if err != nil {
-				return nil, invalid("%w", err)
-			}
-			return names, nil
+	if packet.IsFormatName(text) {
+		names, err := packet.ParseFormatNames(text)
+		if err != nil {
+			return nil, invalid("%w", err)
 		}
-	}
-	switch {
-	case hasPrefixFold(text, `private$\`), hasPrefixFold(text, "system$;"):
-		text = `.\` + text
-	case !strings.Contains(text, `\`):
-		text = `.\private$\` + text
+		return names, nil
 	}
 	path, err := packet.ParsePathName(text)
 	if err != nil {
