@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"iter"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/captures/script"
+	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/sniff/capture"
 )
 
@@ -19,6 +21,9 @@ const (
 	maxCapture = 64 << 20
 	// segmentSize fits an IP packet, and segmentCost is about what one adds to its payload.
 	segmentSize, segmentCost = 32 << 10, 128
+	// undecodedPrefix is what is shared of a packet that does not decode: a whole SessionAck or
+	// ConnectionParameters, but of a message only the first GUIDs.
+	undecodedPrefix = 36
 )
 
 // side is an end of a connection.
@@ -40,6 +45,7 @@ type recorder struct {
 type recorded struct {
 	capture.Segment
 	conn *tapped
+	from side
 }
 
 // tapped is a connection that is recorded.
@@ -49,7 +55,7 @@ type tapped struct {
 	ends     [2]netip.AddrPort
 	next     [2]uint32 // sequence numbers
 	finished [2]bool
-	withheld bool
+	input    []byte // all that was recorded of the peer
 }
 
 func addressOf(address net.Addr) netip.AddrPort {
@@ -81,7 +87,7 @@ func (t *tapped) record(from side, when time.Time, s capture.Segment) {
 	r := t.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t.finished[from] || t.withheld || r.size > maxCapture {
+	if t.finished[from] || r.size > maxCapture {
 		return
 	}
 	s.Time, s.Src, s.Dst, s.Seq, s.Ack = when, t.ends[from], t.ends[1-from], t.next[from], t.next[1-from]
@@ -89,7 +95,10 @@ func (t *tapped) record(from side, when time.Time, s capture.Segment) {
 		t.next[from]++
 	}
 	t.finished[from] = s.FIN || s.RST
-	r.segments, r.size = append(r.segments, recorded{s, t}), r.size+len(s.Payload)+segmentCost
+	if from == theirs {
+		t.input = append(t.input, s.Payload...)
+	}
+	r.segments, r.size = append(r.segments, recorded{s, t, from}), r.size+len(s.Payload)+segmentCost
 }
 
 func (t *tapped) recordData(from side, data []byte) {
@@ -129,35 +138,60 @@ func (t *tapped) Close() error {
 	return t.Conn.Close()
 }
 
-// withhold leaves the connection out of the capture, which is meant to be shared.
-func (t *tapped) withhold() {
-	r := t.recorder
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t.withheld = true
-	r.segments = slices.DeleteFunc(r.segments, func(s recorded) bool { return s.conn == t })
-}
-
 // received returns all that was read so far.
-func (t *tapped) received() (data []byte) {
+func (t *tapped) received() []byte {
 	t.recorder.mu.Lock()
 	defer t.recorder.mu.Unlock()
-	for _, s := range t.recorder.segments {
-		if s.conn == t && s.Src == t.ends[theirs] {
-			data = append(data, s.Payload...)
-		}
-	}
-	return data
+	return t.input
 }
 
+// packets yields the whole packets at the start of data, each with the offset of its end.
+func packets(data []byte) iter.Seq2[int, *packet.Packet] {
+	return func(yield func(int, *packet.Packet) bool) {
+		var p packet.Packet
+		for end := 0; p.Decode(data[end:], nil) == nil; {
+			size, _ := packet.Length(data[end:]) // it was just decoded
+			if end += size; !yield(end, &p) {
+				return
+			}
+		}
+	}
+}
+
+// shareable returns how many bytes at the start of a peer's stream hold nobody's message. It goes by the
+// bytes, since a session also reads messages that it never delivers: broken ones, and those that come late.
+func shareable(input []byte) (size int) {
+	for end, p := range packets(input) {
+		if p.Kind == packet.KindUserMessage && !answersAProbe(&p.Message) {
+			return size
+		}
+		size = end
+	}
+	if size == 0 {
+		return len(input) // no message comes before a handshake, and this shows what answered instead
+	}
+	return min(size+undecodedPrefix, len(input))
+}
+
+// pcap is meant to be shared, so it ends each connection where the peer's bytes stop being shareable.
 func (r *recorder) pcap() []byte {
 	if len(r.segments) == 0 {
 		return nil
 	}
 	var file script.Capture
+	room := map[*tapped]int{} // negative once the connection is cut
 	for _, s := range r.segments {
-		file.Segments = append(file.Segments, s.Segment)
+		left, seen := room[s.conn]
+		if !seen {
+			left = shareable(s.conn.input)
+		}
+		if left < 0 {
+			continue
+		}
+		if s.from == theirs {
+			s.Payload, left = s.Payload[:min(left, len(s.Payload))], left-len(s.Payload)
+		}
+		room[s.conn], file.Segments = left, append(file.Segments, s.Segment)
 	}
-
 	return file.Pcap()
 }

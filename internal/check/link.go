@@ -142,11 +142,11 @@ func (l *link) Deliver(_ time.Time, batch []session.Message) (taken int, err err
 	l.run.update(func() {
 		for ; taken < len(batch); taken++ {
 			m := &batch[taken].UserMessage
-			if !l.run.take(m, l.dialedUs) {
+			if !answersAProbe(m) {
 				l.run.foreign, err = true, errForeign
-				l.conn.withhold()
 				return
 			}
+			l.run.take(m, l.dialedUs)
 			if m.User.Recoverable || m.HasTransaction {
 				l.recoverable++
 			}

@@ -76,23 +76,28 @@ func (r *run) address(m *packet.UserMessage) error {
 	return m.User.SetAdmin(r.admin)
 }
 
-// take files an incoming message, and reports whether it answers a probe of this run or an earlier one.
-func (r *run) take(m *packet.UserMessage, dialedUs bool) bool {
+// answersAProbe reports whether a message is for a check: this run, or an earlier one.
+func answersAProbe(m *packet.UserMessage) bool {
 	if ack, ok := m.TxAck(); ok {
-		for _, p := range r.probes {
-			if p.HasTransaction && p.Transaction.TxSequenceID == ack.TxSequenceID {
-				p.answers = append(p.answers, answer{class: ack.Class})
-			}
-		}
 		return uint32(ack.TxSequenceID) == sequenceMark
 	}
 	to, err := m.User.Destination()
-	if err != nil || !strings.HasPrefix(strings.ToLower(to.Path.Name), adminPrefix) {
-		return false
+	return err == nil && strings.HasPrefix(strings.ToLower(to.Path.Name), adminPrefix)
+}
+
+// take files an answer with its probe.
+func (r *run) take(m *packet.UserMessage, dialedUs bool) {
+	ack, ok := m.TxAck()
+	if !ok {
+		p := &m.Properties
+		r.acknowledged(p.CorrelationID, p.MessageClass, p.MessageBody, time.Unix(int64(m.User.SentTime), 0), dialedUs)
+		return
 	}
-	p := &m.Properties
-	r.acknowledged(p.CorrelationID, p.MessageClass, p.MessageBody, time.Unix(int64(m.User.SentTime), 0), dialedUs)
-	return true
+	for _, p := range r.probes {
+		if p.HasTransaction && p.Transaction.TxSequenceID == ack.TxSequenceID {
+			p.answers = append(p.answers, answer{class: ack.Class})
+		}
+	}
 }
 
 func (r *run) acknowledged(id packet.MessageID, class packet.Class, body []byte, sent time.Time, dialedUs bool) {

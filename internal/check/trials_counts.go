@@ -38,15 +38,12 @@ func unanswered(m *packet.UserMessage) error {
 
 // sessionHeaders returns those in the whole packets at the start of data.
 func sessionHeaders(data []byte) (headers []packet.SessionHeader) {
-	var p packet.Packet
-	for p.Decode(data, nil) == nil {
+	for _, p := range packets(data) {
 		if p.Kind == packet.KindSessionAck {
 			headers = append(headers, p.Ack)
 		} else if p.Kind == packet.KindUserMessage && p.Message.HasSession {
 			headers = append(headers, p.Message.Session)
 		}
-		size, _ := packet.Length(data) // it was just decoded
-		data = data[size:]
 	}
 	return headers
 }
