@@ -42,9 +42,8 @@ func TestAMessageThatWasReadButNotDeliveredStaysOutOfTheCapture(t *testing.T) {
 			_, _ = conn.Write(order)
 		}, 2},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runSimulated(t, name, func(t *testing.T) {
 			b := newBench(t, "plain")
-			b.Timeout = brief
 			b.onConnection(c.play)
 			report := b.run()
 			assert.NotContains(t, string(report.Capture), secret)
@@ -61,11 +60,13 @@ func TestAMessageThatWasReadButNotDeliveredStaysOutOfTheCapture(t *testing.T) {
 }
 
 func TestTheCaptureKeepsWhatAnotherKindOfServerSaid(t *testing.T) {
-	const answer = "HTTP/1.1 400 Bad Request\r\nServer: a load balancer\r\n\r\n"
-	b := newBench(t, "plain")
-	b.onConnection(func(conn net.Conn) {
-		_, _ = io.WriteString(conn, answer)
-		_, _ = io.Copy(io.Discard, conn)
+	simulated(t, func(t *testing.T) {
+		const answer = "HTTP/1.1 400 Bad Request\r\nServer: a load balancer\r\n\r\n"
+		b := newBench(t, "plain")
+		b.onConnection(func(conn net.Conn) {
+			_, _ = io.WriteString(conn, answer)
+			_, _ = io.Copy(io.Discard, conn)
+		})
+		assert.Contains(t, string(b.run().Capture), answer)
 	})
-	assert.Contains(t, string(b.run().Capture), answer)
 }

@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,7 +28,7 @@ func TestOurOwnServerPasses(t *testing.T) {
 	for name, want := range map[string][]message.Delivery{
 		"plain": {message.Express, message.Recoverable}, "tx": {message.Transactional},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runSimulated(t, name, func(t *testing.T) {
 			b := newBench(t, name)
 			far := b.serve(qm.Options{})
 			var progress strings.Builder
@@ -50,10 +50,12 @@ func TestOurOwnServerPasses(t *testing.T) {
 			}
 			assert.Equal(t, want, got)
 
-			assert.Eventually(t, func() bool {
-				outgoing, err := far.Outgoing()
-				return err == nil && !slices.ContainsFunc(outgoing, func(o queue.Outgoing) bool { return o.Messages > 0 })
-			}, 5*brief, brief/100, "no answer is left for the destination to retry")
+			synctest.Wait()
+			outgoing, err := far.Outgoing()
+			require.NoError(t, err)
+			for _, o := range outgoing {
+				assert.Zero(t, o.Messages, "no answer is left for the destination to retry")
+			}
 
 			probes, arrivals := 0, 0
 			summary := sniffed(t, report.Capture, func(r *sniff.Record) {
@@ -69,64 +71,86 @@ func TestOurOwnServerPasses(t *testing.T) {
 	}
 }
 
-func TestARunningServerCollectsTheAnswersAndIsNotDisturbed(t *testing.T) {
-	b := newBench(t, "tx")
-	far := b.serve(qm.Options{})
-	near := b.manager(b.near, qm.Options{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, b.far.Addr().String())
-	}})
-	b.Listen, b.Server = portInUse, managerServer{near}
-	sendReal := func() packet.MessageID {
-		ids, err := near.Transfer(t.Context(), b.Destination.String(), message.Message{Delivery: message.Transactional, Label: "real"})
+// The other tests simulate the network and the clock. This one waits for nothing that fails to come.
+func TestOurOwnServerPassesOverRealSockets(t *testing.T) {
+	t.Parallel()
+	listen := func() net.Listener {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
-		return ids[0]
+		t.Cleanup(func() { listener.Close() })
+		return listener
 	}
-	before, err := near.Queues()
-	require.NoError(t, err)
+	b := newBench(t, "tx")
+	b.far, b.near = listen(), listen()
+	b.Port, b.Dial = addressOf(b.far.Addr()).Port(), nil
+	b.serve(qm.Options{Dial: new(net.Dialer).DialContext})
+	report := b.run()
+	requireAllPassed(t, report)
+	summary := sniffed(t, report.Capture, func(*sniff.Record) {})
+	assert.Zero(t, summary.Gaps+summary.Malformed)
+}
 
-	first := sendReal()
-	one, other := b.run(), b.run()
-	second := sendReal()
+func TestARunningServerCollectsTheAnswersAndIsNotDisturbed(t *testing.T) {
+	simulated(t, func(t *testing.T) {
+		b := newBench(t, "tx")
+		far := b.serve(qm.Options{})
+		near := b.manager(b.near, qm.Options{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return b.dial(ctx, network, b.far.Addr().String())
+		}})
+		b.Listen, b.Server = portInUse, managerServer{near}
+		sendReal := func() packet.MessageID {
+			ids, err := near.Transfer(t.Context(), b.Destination.String(), message.Message{Delivery: message.Transactional, Label: "real"})
+			require.NoError(t, err)
+			return ids[0]
+		}
+		before, err := near.Queues()
+		require.NoError(t, err)
 
-	requireAllPassed(t, one)
-	requireAllPassed(t, other)
-	assert.Contains(t, one.Steps[7].Detail, "reached msmq serve")
-	queued, err := far.Peek(t.Context(), "tx", queue.Read{Max: 10})
-	require.NoError(t, err)
-	var ids []packet.MessageID
-	for _, m := range queued {
-		ids = append(ids, m.ID)
-	}
-	assert.Equal(t, []packet.MessageID{first, {Source: one.ID, Ordinal: 3}, {Source: other.ID, Ordinal: 3}, second}, ids)
-	assert.NotContains(t, []any{near.ID(), other.ID}, one.ID)
-	after, err := near.Queues()
-	require.NoError(t, err)
-	assert.Len(t, after, len(before), "the admin queues are gone")
+		first := sendReal()
+		one, other := b.run(), b.run()
+		second := sendReal()
+
+		requireAllPassed(t, one)
+		requireAllPassed(t, other)
+		assert.Contains(t, one.Steps[7].Detail, "reached msmq serve")
+		queued, err := far.Peek(t.Context(), "tx", queue.Read{Max: 10})
+		require.NoError(t, err)
+		var ids []packet.MessageID
+		for _, m := range queued {
+			ids = append(ids, m.ID)
+		}
+		assert.Equal(t, []packet.MessageID{first, {Source: one.ID, Ordinal: 3}, {Source: other.ID, Ordinal: 3}, second}, ids)
+		assert.NotContains(t, []any{near.ID(), other.ID}, one.ID)
+		after, err := near.Queues()
+		require.NoError(t, err)
+		assert.Len(t, after, len(before), "the admin queues are gone")
+	})
 }
 
 func TestRealMessagesStayWithTheirSenderAndOutOfTheCapture(t *testing.T) {
-	b := newBench(t, "plain")
-	b.Timeout = brief
-	far := b.serve(qm.Options{})
-	for _, delivery := range []message.Delivery{message.Express, message.Recoverable} {
-		_, err := far.Send(t.Context(), `DIRECT=OS:near\private$\orders`, message.Message{Delivery: delivery, Body: []byte("a secret order")})
+	simulated(t, func(t *testing.T) {
+		b := newBench(t, "plain")
+		far := b.serve(qm.Options{})
+		for _, delivery := range []message.Delivery{message.Express, message.Recoverable} {
+			_, err := far.Send(t.Context(), `DIRECT=OS:near\private$\orders`, message.Message{Delivery: delivery, Body: []byte("a secret order")})
+			require.NoError(t, err)
+		}
+		report := b.run()
+		assert.NotContains(t, string(report.Capture), "a secret order")
+		outgoing, err := far.Outgoing()
 		require.NoError(t, err)
-	}
-	report := b.run()
-	assert.NotContains(t, string(report.Capture), "a secret order")
-	outgoing, err := far.Outgoing()
-	require.NoError(t, err)
-	i := slices.IndexFunc(outgoing, func(o queue.Outgoing) bool { return strings.HasSuffix(o.Destination, "orders") })
-	require.GreaterOrEqual(t, i, 0)
-	assert.Equal(t, 2, outgoing[i].Messages)
-	assert.NotEqual(t, Skipped, report.Steps[6].Status, "the check listened, so they were offered")
+		i := slices.IndexFunc(outgoing, func(o queue.Outgoing) bool { return strings.HasSuffix(o.Destination, "orders") })
+		require.GreaterOrEqual(t, i, 0)
+		assert.Equal(t, 2, outgoing[i].Messages)
+		assert.NotEqual(t, Skipped, report.Steps[6].Status, "the check listened, so they were offered")
+	})
 }
 
 // Windows may answer on the sender's session, so the way back is shown by a probe that expires later.
 func TestAnswersOnOurOwnSessionDoNotProveTheWayBack(t *testing.T) {
 	t.Parallel()
 	for _, read := range []bool{true, false} {
-		t.Run(map[bool]string{true: "a program reads the queue", false: "the probe expires"}[read], func(t *testing.T) {
+		runSimulated(t, map[bool]string{true: "a program reads the queue", false: "the probe expires"}[read], func(t *testing.T) {
 			b := newBench(t, "plain")
 			b.onMessage(func(m *packet.UserMessage) []*packet.UserMessage {
 				switch {
@@ -137,16 +161,9 @@ func TestAnswersOnOurOwnSessionDoNotProveTheWayBack(t *testing.T) {
 				case read:
 					return adminAck(m, packet.ClassAckReceive)
 				}
-				go func() {
-					if s, err := session.Dial(t.Context(), b.near.Addr().String(), session.Config{}); err == nil {
-						_ = s.Send(t.Context(), adminAck(m, packet.ClassNackReceiveTimeout)...)
-						<-t.Context().Done()
-						_ = s.Close()
-					}
-				}()
+				go b.callBack(adminAck(m, packet.ClassNackReceiveTimeout)[0])
 				return nil
 			})
-			b.Timeout = 3 * brief
 			report := b.run()
 			assert.Equal(t, map[bool]Status{true: Unproven, false: Passed}[read], report.Steps[7].Status, report.String())
 		})
@@ -230,19 +247,14 @@ func TestEachFailureIsExplained(t *testing.T) {
 			// The destination is known by one address, and calls back from 127.0.0.1.
 			b.Destination = directName("127.0.0.9", b.Destination.Path)
 			b.Dial = func(context.Context, netip.Addr, netip.AddrPort) (net.Conn, error) {
-				return net.Dial("tcp", b.far.Addr().String())
+				return b.dial(b.Context(), "tcp", b.far.Addr().String())
 			}
 		}},
 		{backlog, "way back", "plain", func(b *bench) {
 			b.onMessage(func(*packet.UserMessage) []*packet.UserMessage { return nil })
 			order, err := session.NewMessage(`DIRECT=OS:near\private$\orders`, nil)
 			require.NoError(b, err)
-			go func() {
-				if s, err := session.Dial(b.Context(), b.near.Addr().String(), session.Config{}); err == nil {
-					_ = s.Send(b.Context(), order)
-					_ = s.Close()
-				}
-			}()
+			go b.callBack(order)
 		}},
 		{orderAckMissing, "way back", "tx", func(b *bench) {
 			b.onMessage(func(m *packet.UserMessage) []*packet.UserMessage {
@@ -255,41 +267,38 @@ func TestEachFailureIsExplained(t *testing.T) {
 	}
 	manual, err := os.ReadFile("../../docs/check.md")
 	require.NoError(t, err)
-	var all sync.WaitGroup // they mostly wait, so they all run at once whatever -parallel says
-	defer all.Wait()
 	for _, c := range cases {
-		all.Go(func() {
-			t.Run(c.problem.Code, func(t *testing.T) {
-				b := newSerialBench(t, c.queue)
-				b.Timeout = brief * 3 / 2
-				c.arrange(b)
-				report := b.run()
-				failure := report.Failure()
-				require.NotNil(t, failure, report.String())
-				assert.Equal(t, []string{c.step, c.problem.Code}, []string{failure.Name, failure.Code}, report.String())
-				assert.False(t, report.OK)
-				assert.Contains(t, report.String(), c.problem.Remedy)
-				assert.NotContains(t, report.String(), "\x1b")
-				assert.Contains(t, string(manual), "| `"+c.problem.Code+"` |")
-				for _, later := range report.Steps[slices.Index(report.Steps, *failure)+1:] {
-					assert.Equal(t, Skipped, later.Status)
-				}
-				if report.Capture != nil {
-					assert.Zero(t, sniffed(t, report.Capture, func(*sniff.Record) {}).Gaps)
-				}
-			})
+		runSimulated(t, c.problem.Code, func(t *testing.T) {
+			b := newBench(t, c.queue)
+			c.arrange(b)
+			report := b.run()
+			failure := report.Failure()
+			require.NotNil(t, failure, report.String())
+			assert.Equal(t, []string{c.step, c.problem.Code}, []string{failure.Name, failure.Code}, report.String())
+			assert.False(t, report.OK)
+			assert.Contains(t, report.String(), c.problem.Remedy)
+			assert.NotContains(t, report.String(), "\x1b")
+			assert.Contains(t, string(manual), "| `"+c.problem.Code+"` |")
+			for _, later := range report.Steps[slices.Index(report.Steps, *failure)+1:] {
+				assert.Equal(t, Skipped, later.Status)
+			}
+			if report.Capture != nil {
+				assert.Zero(t, sniffed(t, report.Capture, func(*sniff.Record) {}).Gaps)
+			}
 		})
 	}
 }
 
 func TestAnInterruptedCheckBlamesNobody(t *testing.T) {
-	b := newBench(t, "plain")
-	ctx, cancel := context.WithCancel(t.Context())
-	b.onConnection(func(net.Conn) { cancel() })
-	report := Run(ctx, b.Config)
-	assert.Nil(t, report.Failure())
-	assert.True(t, report.Interrupted)
-	assert.False(t, report.OK)
+	simulated(t, func(t *testing.T) {
+		b := newBench(t, "plain")
+		ctx, cancel := context.WithCancel(t.Context())
+		b.onConnection(func(net.Conn) { cancel() })
+		report := Run(ctx, b.Config)
+		assert.Nil(t, report.Failure())
+		assert.True(t, report.Interrupted)
+		assert.False(t, report.OK)
+	})
 }
 
 func TestParseDestination(t *testing.T) {

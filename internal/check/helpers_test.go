@@ -21,25 +21,17 @@ import (
 	"github.com/msmq/msmq/session"
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
+	"github.com/msmq/msmq/wire"
 )
-
-// brief is the timeout of a check that is meant to wait in vain.
-const brief = time.Second
 
 var loopback = netip.MustParseAddr("127.0.0.1")
 
-// bench is a check of a host named "far", from one named "near". Both are ports on loopback.
+// bench is a check of a host named "far", from one named "near". It runs in a bubble.
 type bench struct {
 	*testing.T
 	Config
+	*network
 	far, near net.Listener
-}
-
-func listen(t *testing.T) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	return listener
 }
 
 func lookUp(_ context.Context, host string) ([]netip.Addr, error) {
@@ -50,23 +42,24 @@ func lookUp(_ context.Context, host string) ([]netip.Addr, error) {
 }
 
 func newBench(t *testing.T, queue string) *bench {
-	t.Parallel()
-	return newSerialBench(t, queue)
-}
-
-func newSerialBench(t *testing.T, queue string) *bench {
-	b := &bench{T: t, far: listen(t), near: listen(t)}
+	b := &bench{T: t, network: &network{t: t, ports: map[uint16]*port{}}}
+	b.far, b.near = b.listen(), b.listen()
 	destination, err := ParseDestination(`far\private$\` + queue)
 	require.NoError(t, err)
 	b.Config = Config{
-		Destination: destination, Port: addressOf(b.far.Addr()).Port(), From: loopback, ReplyHost: "near", Timeout: 20 * time.Second,
+		Destination: destination, Port: addressOf(b.far.Addr()).Port(), From: loopback, ReplyHost: "near", Timeout: DefaultTimeout,
 		LookupHost: lookUp, Listen: func(netip.AddrPort) (net.Listener, error) { return b.near, nil },
+		Dial: func(ctx context.Context, _ netip.Addr, to netip.AddrPort) (net.Conn, error) {
+			return b.dial(ctx, "tcp", to.String())
+		},
 	}
 	return b
 }
 
 func (b *bench) manager(listener net.Listener, options qm.Options) *qm.Manager {
-	options.LookupHost = lookUp
+	if options.LookupHost = lookUp; options.Dial == nil {
+		options.Dial = b.dial
+	}
 	options.Routes = map[string]string{"near": b.near.Addr().String(), "127.0.0.1": b.near.Addr().String()}
 	m, err := qm.Open(b.TempDir(), options)
 	require.NoError(b, err)
@@ -147,6 +140,21 @@ func (b *bench) onMessage(answer func(m *packet.UserMessage) []*packet.UserMessa
 	})
 }
 
+// callBack has the destination send a message on a session of its own.
+func (b *bench) callBack(m *packet.UserMessage) {
+	conn, err := b.dial(b.Context(), "tcp", b.near.Addr().String())
+	if err != nil {
+		return
+	}
+	sender := &run{changed: make(chan struct{}), report: &Report{ID: wire.NewGUID()}, Config: b.Config, probes: []*probe{{}}}
+	m.User.SourceQueueManager, m.User.MessageID = sender.report.ID, 1
+	p := sender.probes[0]
+	p.UserMessage = *m
+	if p.raw, err = m.AppendBinary(nil); err == nil && sender.shakeHands(b.Context(), sender.recorder.tap(conn, ours, time.Now())) == nil {
+		_ = sender.transmit(b.Context(), p)
+	}
+}
+
 func adminAck(about *packet.UserMessage, class packet.Class) []*packet.UserMessage {
 	ack, err := session.NewMessage(about.User.AdminText(), nil)
 	if err != nil {
@@ -168,14 +176,14 @@ func txAck(about *packet.UserMessage, class packet.Class) []*packet.UserMessage 
 // return false to cut the connection. It makes our own queue manager look like one that reads otherwise.
 func (b *bench) tamper(change func(p *packet.Packet, outbound bool) bool) {
 	inner := b.far
-	b.far = listen(b.T)
+	b.far = b.listen()
 	b.Port = addressOf(b.far.Addr()).Port()
-	proxy(b.far, inner, change)
+	b.proxy(b.far, inner, change)
 }
 
-func proxy(outer, inner net.Listener, change func(p *packet.Packet, outbound bool) bool) {
+func (b *bench) proxy(outer, inner net.Listener, change func(p *packet.Packet, outbound bool) bool) {
 	acceptAll(outer, func(conn net.Conn) {
-		server, err := net.Dial("tcp", inner.Addr().String())
+		server, err := b.dial(b.Context(), "tcp", inner.Addr().String())
 		if err != nil {
 			return
 		}

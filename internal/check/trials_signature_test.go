@@ -18,7 +18,7 @@ func TestSignatureTrialsFindTheDestinationsReading(t *testing.T) {
 		security.BigEndian | security.NoConnector:                         {"signature-order", "signed-connector"},
 		security.WireQueues | security.BareText | security.SignCiphertext: {"signed-queues", "signed-nulls", "signed-body"},
 	} {
-		t.Run(variant.String(), func(t *testing.T) {
+		runSimulated(t, variant.String(), func(t *testing.T) {
 			b, keys := newBench(t, "plain"), securitytest.Folder(t, "bob")
 			require.NoError(t, keys.SetSettings(security.Settings{Scheme: security.Scheme{Variant: variant}}))
 			b.serve(qm.Options{Keys: keys})
@@ -38,13 +38,15 @@ func TestSignatureTrialsFindTheDestinationsReading(t *testing.T) {
 }
 
 func TestADestinationThatChecksNoSignatureConfirmsNothing(t *testing.T) {
-	b := newBench(t, "plain")
-	b.serve(qm.Options{})
-	b.tamper(func(p *packet.Packet, _ bool) bool {
-		p.Message.HasSecurity = false
-		return true
+	simulated(t, func(t *testing.T) {
+		b := newBench(t, "plain")
+		b.serve(qm.Options{})
+		b.tamper(func(p *packet.Packet, _ bool) bool {
+			p.Message.HasSecurity = false
+			return true
+		})
+		found := b.try("signature-order")
+		assert.Equal(t, Undetermined, found.Verdict)
+		assert.Contains(t, found.Detail, "checks none")
 	})
-	found := b.try("signature-order")
-	assert.Equal(t, Undetermined, found.Verdict)
-	assert.Contains(t, found.Detail, "checks none")
 }

@@ -19,7 +19,7 @@ import (
 func TestOurOwnServerConfirmsEveryReading(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"plain", "tx"} {
-		t.Run(name, func(t *testing.T) {
+		runSimulated(t, name, func(t *testing.T) {
 			b := newBench(t, name)
 			far := b.serve(qm.Options{})
 			b.Full = true
@@ -84,7 +84,7 @@ func TestAnotherReadingIsContradicted(t *testing.T) {
 			return true
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runSimulated(t, name, func(t *testing.T) {
 			b := newBench(t, "plain")
 			b.serve(qm.Options{})
 			b.tamper(change)
@@ -92,12 +92,12 @@ func TestAnotherReadingIsContradicted(t *testing.T) {
 			assert.Equal(t, Contradicted, found.Verdict, found.Detail)
 		})
 	}
-	t.Run("stored-sent", func(t *testing.T) {
+	runSimulated(t, "stored-sent", func(t *testing.T) {
 		b := newBench(t, "plain")
 		b.serve(qm.Options{})
-		front, back := b.near, listen(t)
+		front, back := b.near, b.listen()
 		b.Listen = func(netip.AddrPort) (net.Listener, error) { return back, nil }
-		proxy(front, back, func(p *packet.Packet, outbound bool) bool {
+		b.proxy(front, back, func(p *packet.Packet, outbound bool) bool {
 			sessionHeaderOf(p).RecoverableMsgAckFlags &= 1 // a destination that knows only the base
 			return true
 		})
@@ -108,13 +108,13 @@ func TestAnotherReadingIsContradicted(t *testing.T) {
 
 func TestWhatCannotBeSeenIsNotDeterminable(t *testing.T) {
 	t.Parallel()
-	t.Run("a server hides repeats", func(t *testing.T) {
+	runSimulated(t, "a server hides repeats", func(t *testing.T) {
 		b := newBench(t, "plain")
 		b.serve(qm.Options{})
 		b.serveNear(qm.Options{})
 		assert.Equal(t, Undetermined, b.try("stored-sent").Verdict)
 	})
-	t.Run("a queue that would keep 65,536 copies gets none", func(t *testing.T) {
+	runSimulated(t, "a queue that would keep 65,536 copies gets none", func(t *testing.T) {
 		b := newBench(t, "plain")
 		far := b.serve(qm.Options{})
 		repeats := map[uint32]uint32{}
@@ -130,7 +130,7 @@ func TestWhatCannotBeSeenIsNotDeterminable(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 5, queued.Messages)
 	})
-	t.Run("a step failed", func(t *testing.T) {
+	runSimulated(t, "a step failed", func(t *testing.T) {
 		b := newBench(t, "missing")
 		b.serve(qm.Options{})
 		b.Full = true
