@@ -319,9 +319,8 @@ func TestASlowOrSilentDirectoryHoldsUpOneSenderAndLosesNothing(t *testing.T) {
 		m.SenderSID = sid
 		_, err := dave.Send(w.Context(), b.name("q"), m)
 		require.NoError(w, err)
-		// Until the answer, dave's session holds a mutex that its writer waits for. That stops the bubble's
-		// clock, so nothing here may wait for time to pass.
 		<-directory.asked
+		w.pass(time.Second)
 		_, err = alice.Transfer(w.Context(), b.name("q"), protected(true, true))
 		close(directory.answer)
 		require.NoError(w, err)

@@ -41,7 +41,7 @@ type Conn struct {
 	endpoint Endpoint
 	wake     chan struct{}
 
-	mu      sync.Mutex // held during all Machine calls, and so all Endpoint calls; never during I/O that blocks
+	mu      lock // held during all Machine calls, and so all Endpoint calls; never during I/O that blocks
 	machine *Machine
 	output  *[]byte   // being written; while it is set, nobody makes more
 	written int       // how much of output writeNow took
@@ -54,7 +54,7 @@ type Conn struct {
 func NewConn(conn net.Conn, role Role, config Config, endpoint Endpoint) *Conn {
 	return &Conn{
 		conn: conn, writeNow: nonBlockingWriter(conn), role: role, config: config, endpoint: endpoint,
-		wake: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), mu: newLock(),
 	}
 }
 

@@ -87,15 +87,16 @@ func TestASlowEndpointIsNotBlamedOnThePeer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, peer := net.Pipe()
 		endpoint, raw := new(counter), message(4, false)
-		ended := run(t.Context(), session.NewConn(ours, session.Acceptor, session.Config{}, endpoint))
+		conn := session.NewConn(ours, session.Acceptor, session.Config{}, endpoint)
+		ended := run(t.Context(), conn)
 		endpoint.onProgress = func() {
 			if endpoint.taken.Load() == 1 {
+				conn.Wake() // the writer now waits for the reader, which must not stop the bubble's clock
 				time.Sleep(time.Minute)
 			}
 		}
 		greet(t, peer)
 		go func() { _, _ = io.Copy(io.Discard, peer) }()
-		synctest.Wait() // the bubble's clock would stand still if the writer waited for the lock
 		for _, part := range [][]byte{slices.Concat(raw, raw[:20]), raw[20:]} {
 			_, err := peer.Write(part)
 			require.NoError(t, err)
