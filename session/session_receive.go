@@ -14,6 +14,7 @@ const inboxSize = 16 << 20
 type inbox struct {
 	deliveries []*Delivery
 	size       int
+	messages   int
 }
 
 // Delivery is some messages that arrived together. The caller owns them.
@@ -32,7 +33,8 @@ type confirmation struct {
 }
 
 // Receive returns the next messages and acknowledges their receipt, so the sender forgets the express ones.
-// It keeps the recoverable ones until [Delivery.Stored]. A program that does not receive holds the sender back.
+// It keeps the recoverable ones until [Delivery.Stored]. A program that does not receive holds the sender back:
+// 16 MiB may wait for it, or up to Config.Window messages while it has posted some that are not yet released.
 //
 // Once the connection has ended and all that came is received, Receive returns the reason. That is
 // [ErrPeerClosed] or [ErrIdle] in the normal course.
@@ -48,7 +50,7 @@ func (s *Session) Receive(ctx context.Context) (*Delivery, error) {
 	}
 	d := in.deliveries[0]
 	in.deliveries[0], in.deliveries = nil, in.deliveries[1:]
-	in.size -= d.size
+	in.size, in.messages = in.size-d.size, in.messages-len(d.Messages)
 	d.link.received += uint64(len(d.Messages))
 	d.link.conn.Wake()
 	s.changed.Broadcast()
@@ -74,16 +76,23 @@ func (l *link) Deliver(_ time.Time, batch []Message) (int, error) {
 	d := l.copyBatch(batch)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.wait(l.ctx, func() bool { return l.inbox.size < inboxSize }); err != nil {
+	if err := l.wait(l.ctx, func() bool { return l.hasRoomFor(len(batch)) }); err != nil {
 		return 0, err
 	}
 	l.inbox.deliveries = append(l.inbox.deliveries, d)
-	l.inbox.size += d.size
+	l.inbox.size, l.inbox.messages = l.inbox.size+d.size, l.inbox.messages+len(batch)
 	if d.confirmation.count > 0 {
 		l.unconfirmed = append(l.unconfirmed, d.confirmation)
 	}
 	l.changed.Broadcast()
 	return len(batch), nil
+}
+
+// hasRoomFor lets the inbox grow to a whole window while posted messages are unreleased. Their acknowledgments
+// are behind that window in the stream, and a program that waits for them is not receiving.
+func (s *Session) hasRoomFor(messages int) bool {
+	return s.inbox.size < inboxSize ||
+		s.posts.released < s.posts.posted && s.inbox.messages+messages <= int(s.config.withDefaults().Window)
 }
 
 func (l *link) copyBatch(batch []Message) *Delivery {

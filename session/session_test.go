@@ -89,6 +89,36 @@ func TestAPeerThatIgnoresTheWindowIsNotReadWithoutBound(t *testing.T) {
 	})
 }
 
+func TestWaitingForAnAcknowledgmentReadsNoMoreThanAWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, peer := net.Pipe()
+		go func() { greet(t, peer); _, _ = io.Copy(io.Discard, peer) }()
+		s, err := session.Accept(t.Context(), ours, session.Config{Window: 22})
+		require.NoError(t, err)
+		defer s.Close()
+		require.NoError(t, s.Post(t.Context(), newMessage(4, true)))
+		synctest.Wait()
+		require.NoError(t, peer.SetWriteDeadline(time.Now().Add(time.Second)))
+		n, _ := peer.Write(slices.Repeat(message(1<<20, false), 30))
+		assert.InDelta(t, 24<<20, n, 2<<20)
+	})
+}
+
+// The acknowledgment of each reply is behind a window of requests, which is more than the inbox holds.
+func TestAProgramThatRepliesToLargeRequestsDoesNotDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const total = 24
+		asker := &counter{raw: message(1<<20, false), total: total}
+		s, _ := piped(t, session.Config{}, asker)
+		for answered := 0; answered < total; {
+			d := receive(t, s)
+			synctest.Wait()
+			require.NoError(t, s.Send(briefly(t), newMessage(4, true)))
+			answered += len(d.Messages)
+		}
+	})
+}
+
 func TestSendWaitsForStorage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		receiver := new(counter)
