@@ -22,7 +22,7 @@ type pacing struct {
 	caughtUp  chan struct{} // closed when no receiver trails any more
 
 	arrivals bool          // a session's message is in the open commit
-	arrived  chan struct{} // says so
+	arrived  chan struct{} // set while the flusher waits, and closed by the next message
 	storedAt time.Time     // when the last such commit was synced
 	prompt   bool          // the last message came within promptGap of that
 }
@@ -53,7 +53,7 @@ func (m *Manager) deliverInTurn(batch []session.Message, deliver func(now time.T
 func (m *Manager) makeWay(size int) {
 	m.mu.Lock()
 	p := &m.pacing
-	if p.unyielded += size; p.unyielded < yieldBytes || !m.engine.ReceiverTrails(time.Now()) {
+	if p.unyielded = min(p.unyielded+size, yieldBytes); p.unyielded < yieldBytes || !m.engine.ReceiverTrails(time.Now()) {
 		m.mu.Unlock()
 		return
 	}
@@ -79,7 +79,19 @@ func (m *Manager) noteReceive(now time.Time) {
 func (p *pacing) noteArrival(now time.Time) {
 	if !p.arrivals {
 		p.arrivals, p.prompt = true, p.justStored(now)
-		signal(p.arrived)
+	}
+}
+
+// messageWaits reports whether the open commit has a message from any source, which nothing may hold back.
+func (m *Manager) messageWaits() bool {
+	return m.pacing.arrivals || m.store.LastID() > m.store.SyncedID()
+}
+
+// noteChange ends the flusher's wait for a prompt sender.
+func (m *Manager) noteChange() {
+	if p := &m.pacing; p.arrived != nil && m.messageWaits() {
+		close(p.arrived)
+		p.arrived = nil
 	}
 }
 
@@ -92,18 +104,16 @@ func (p *pacing) justStored(now time.Time) bool {
 // It gives up the lock while it waits.
 func (m *Manager) awaitPromptSender() {
 	p := &m.pacing
-	if p.arrivals || !p.prompt || !p.justStored(time.Now()) {
+	if m.messageWaits() || !p.prompt || !p.justStored(time.Now()) {
 		return
 	}
-	p.prompt = false
-	select {
-	case <-p.arrived: // of an earlier commit
-	default:
-	}
+	arrived := make(chan struct{})
+	p.prompt, p.arrived = false, arrived
 	m.mu.Unlock()
-	defer m.mu.Lock()
 	select {
-	case <-p.arrived:
+	case <-arrived:
 	case <-time.After(promptGap):
 	}
+	m.mu.Lock()
+	p.arrived = nil
 }

@@ -63,3 +63,65 @@ func TestSendersThatMakeWayOutlastAReceiverThatStops(t *testing.T) {
 	sending.Wait()
 	receive(senders*each - taken)
 }
+
+// A lost wake-up would show as a wait for the next tick of the timers.
+func TestNoStepOfAMessageWaitsForATimer(t *testing.T) {
+	for _, delivery := range []message.Delivery{message.Express, message.Recoverable, message.Transactional} {
+		inWorld(t, func(w *world) {
+			options := queue.Options{Transactional: delivery == message.Transactional}
+			to, began := w.host(1).create("q", options), time.Now()
+			var users sync.WaitGroup
+			for n := range byte(3) {
+				from := w.host(2 + n)
+				users.Go(func() {
+					for size := 1; size < 1<<18; size *= 4 {
+						_, err := from.Confirm(w.Context(), to.name("q"), qm.Received, message.Message{Body: make([]byte, size), Delivery: delivery})
+						assert.NoError(w, err)
+					}
+				})
+				users.Go(func() {
+					for size := 1; size < 1<<18; size *= 4 {
+						lease, err := to.Receive(w.Context(), "q", queue.Read{})
+						if assert.NoError(w, err) {
+							assert.NoError(w, lease.Commit(w.Context()))
+						}
+					}
+				})
+			}
+			users.Wait()
+			assert.Zero(w, time.Since(began))
+		})
+	}
+}
+
+func TestOnlyARemovalWaitsForAPromptSender(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const gap = 50 * time.Microsecond
+		a, b := w.host(1), w.host(2).queues("q", "replies")
+		afterPromptSends := func(work func()) time.Duration {
+			for range 2 {
+				a.send(b.name("q"), plain("request")...)
+				w.pass(gap)
+			}
+			began := time.Now()
+			work()
+			return time.Since(began)
+		}
+		remove := func() { assert.NoError(w, b.lease("q", 1).Commit(w.Context())) }
+		reply := func() { b.send("replies", plain("reply")...) }
+		removeDuring := func(other func()) func() {
+			return func() {
+				var removing sync.WaitGroup
+				removing.Go(remove)
+				w.pass(gap)
+				other()
+				removing.Wait()
+			}
+		}
+
+		assert.Equal(w, 200*time.Microsecond, afterPromptSends(remove))
+		assert.Equal(w, gap, afterPromptSends(removeDuring(func() { a.send(b.name("q"), plain("next")...) })))
+		assert.Zero(w, afterPromptSends(reply))
+		assert.Equal(w, gap, afterPromptSends(removeDuring(reply)))
+	})
+}

@@ -98,7 +98,7 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 		flushed: make(chan struct{}), flushNow: make(chan struct{}, 1), dialNow: make(chan struct{}, 1),
 		stopFlusher: make(chan struct{}), flusherDone: make(chan struct{}), done: make(chan struct{}),
 	}
-	m.pacing.turn, m.pacing.arrived = make(chan struct{}, 1), make(chan struct{}, 1)
+	m.pacing.turn = make(chan struct{}, 1)
 	m.network, m.stopNetwork = context.WithCancel(context.Background())
 	m.close = sync.OnceValue(m.shutDown)
 	if m.leased, _ = medium.(store.Leased); m.leased != nil {
@@ -177,6 +177,7 @@ func (m *Manager) unlock() {
 		m.options.Logger.Error("the store failed; nothing more is accepted", "error", err)
 		m.stop(fmt.Errorf("the store failed: %w", err))
 	}
+	m.noteChange()
 	flush, dial := m.engine.Dirty(), m.engine.WantsDial()
 	m.mu.Unlock()
 	if flush {
