@@ -24,6 +24,8 @@ const (
 	// undecodedPrefix is what is shared of a packet that does not decode: a whole SessionAck or
 	// ConnectionParameters, but of a message only the first GUIDs.
 	undecodedPrefix = 36
+	establishSize   = 572
+	blankLine       = "\r\n\r\n"
 )
 
 // side is an end of a connection.
@@ -168,9 +170,23 @@ func shareable(input []byte) (size int) {
 		size = end
 	}
 	if size == 0 {
-		return len(input) // no message comes before a handshake, and this shows what answered instead
+		return min(greeting(input), len(input))
 	}
 	return min(size+undecodedPrefix, len(input))
+}
+
+// greeting returns how much to share of a stream that starts with no packet: enough to show what answered.
+// It may be somebody's session, if a proxy joined us to one that was under way.
+func greeting(input []byte) int {
+	if head, _, _ := bytes.Cut(input, []byte(blankLine)); bytes.HasPrefix(head, []byte("HTTP/")) {
+		return len(head) + len(blankLine)
+	}
+	var p packet.Packet
+	_ = p.Decode(input, nil) // it fails, but tells a message from a handshake first
+	if size, err := packet.Length(input); err == nil && p.Kind != packet.KindUserMessage {
+		return min(size, establishSize)
+	}
+	return packet.BaseHeaderSize
 }
 
 // pcap is meant to be shared, so it ends each connection where the peer's bytes stop being shareable.

@@ -59,6 +59,42 @@ func TestAMessageThatWasReadButNotDeliveredStaysOutOfTheCapture(t *testing.T) {
 	}
 }
 
+// A proxy that joins us to a session under way hands us messages with no handshake before them.
+func TestAMessageInPlaceOfTheHandshakeStaysOutOfTheCapture(t *testing.T) {
+	t.Parallel()
+	const secret = "a secret order"
+	m, err := session.NewMessage(`DIRECT=OS:near\private$\orders`, []byte(secret+" with more to follow"))
+	require.NoError(t, err)
+	order, err := m.AppendBinary(nil)
+	require.NoError(t, err)
+	for name, sent := range map[string][]byte{
+		"whole": order, "cut short": order[:len(order)-8], "after a stray byte": append([]byte{0}, order...),
+		"from its middle": order[packet.BaseHeaderSize:], "after text": append([]byte("220 ready\r\n"), order...),
+	} {
+		runSimulated(t, name, func(t *testing.T) {
+			b := newBench(t, "plain")
+			b.onConnection(func(conn net.Conn) {
+				_, _ = conn.Write(sent)
+				_, _ = io.Copy(io.Discard, conn)
+			})
+			assert.NotContains(t, string(b.run().Capture), secret)
+		})
+	}
+}
+
+func TestTheCaptureKeepsAHandshakeThatDoesNotDecode(t *testing.T) {
+	simulated(t, func(t *testing.T) {
+		b, answer := newBench(t, "plain"), make([]byte, establishSize)
+		b.onConnection(func(conn net.Conn) {
+			_, _ = io.ReadFull(conn, answer)
+			answer[packet.BaseHeaderSize+2] = 0x0F // the type
+			_, _ = conn.Write(answer)
+		})
+		report := b.run()
+		assert.Contains(t, string(report.Capture), string(answer))
+	})
+}
+
 func TestTheCaptureKeepsWhatAnotherKindOfServerSaid(t *testing.T) {
 	simulated(t, func(t *testing.T) {
 		const answer = "HTTP/1.1 400 Bad Request\r\nServer: a load balancer\r\n\r\n"

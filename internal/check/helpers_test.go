@@ -217,7 +217,7 @@ func relay(to, from net.Conn, change func(*packet.Packet) bool) {
 // afterHandshake plays a destination that opens the session, and then sends these bytes and nothing more.
 func afterHandshake(then []byte) func(net.Conn) {
 	return func(conn net.Conn) {
-		for _, size := range []int{572, 32} { // an echo is a good answer to either packet
+		for _, size := range []int{establishSize, 32} { // an echo is a good answer to either packet
 			_, _ = io.CopyN(struct{ io.Writer }{conn}, conn, int64(size))
 		}
 		_, _ = io.ReadFull(conn, make([]byte, packet.BaseHeaderSize))
