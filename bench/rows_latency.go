@@ -67,7 +67,8 @@ func bareFloor(l *lab) (float64, error) {
 	return sync + trip, err
 }
 
-// bareSync appends a block to an allocated file and syncs it, with the same system calls as the store.
+// bareSync appends a block to a file and syncs it, with the same system calls as the store. Like the store it
+// fills the file with zeros first, since the first write to a block also costs a commit of the file system.
 func bareSync(l *lab) (float64, error) {
 	file, err := vfs.OS.Create(l.path("bare"))
 	if err != nil {
@@ -76,7 +77,10 @@ func bareSync(l *lab) (float64, error) {
 	defer file.Close()
 	n, block, offset := l.count(latencySamples), vfs.Aligned(vfs.Alignment), int64(0)
 	copy(block, load.Body(kib))
-	if err := file.Allocate(int64(n * len(block))); err != nil {
+	if _, err := file.WriteAt(vfs.Aligned(n*len(block)), 0); err != nil {
+		return 0, err
+	}
+	if err := file.Sync(); err != nil {
 		return 0, err
 	}
 	return medianOf(n, func() error {
