@@ -66,9 +66,9 @@ func journaling(c *scene) (float64, error) {
 
 // expiry lets all messages run out while the queue manager is closed, so that the time is work and not waiting.
 func expiry(c *scene) (float64, error) {
-	const slowestSend = 100_000 // messages a second
+	const slowestSend, longestStall = 100_000, 5 // messages a second, and seconds
 	var open func() error
-	m := message.Message{Body: load.Body(100), TimeToBeReceived: time.Duration(2+c.n/slowestSend) * time.Second}
+	m := message.Message{Body: load.Body(100), TimeToBeReceived: time.Duration(longestStall+c.n/slowestSend) * time.Second}
 	return plan{
 		prepare: do(c.sends("q", c.n, m), c.holds("q", c.n), func() (err error) {
 			open, err = c.closeUntil(time.Now().Add(m.TimeToBeReceived + time.Second))
