@@ -4,7 +4,8 @@ Prepares this Windows host for "msmq check", or sends test messages back from it
 
 .DESCRIPTION
 THIS SCRIPT HAS NOT BEEN RUN ON WINDOWS. It was written from Microsoft's documentation, so read it first.
-It needs Windows PowerShell 5.1 (PowerShell 7 lacks System.Messaging), run as an administrator.
+It needs Windows PowerShell 5.1 (PowerShell 7 lacks System.Messaging), run as an administrator:
+powershell -ExecutionPolicy Bypass -File msmq-check.ps1
 
 With no parameters it creates private$\msmq-check and the transactional private$\msmq-check-tx, and lets
 anyone send to those two. It changes nothing else.
@@ -16,7 +17,14 @@ msmq serve --listen ADDRESS:1801 --allow THIS_HOST --queue msmq-check --tx-queue
 .PARAMETER Remove
 Deletes the two queues.
 #>
-param([string]$SendTo, [switch]$Remove)
+
+#Requires -Version 5.1 -PSEdition Desktop -RunAsAdministrator
+# CmdletBinding refuses a mistyped flag, which would otherwise be ignored and have the queues created.
+[CmdletBinding(DefaultParameterSetName = 'Prepare')]
+param(
+    [Parameter(ParameterSetName = 'Send', Mandatory)] [string]$SendTo,
+    [Parameter(ParameterSetName = 'Remove')] [switch]$Remove
+)
 
 $ErrorActionPreference = 'Stop'
 if (-not (Get-Service MSMQ -ErrorAction SilentlyContinue | Where-Object Status -eq Running)) {
@@ -25,7 +33,9 @@ if (-not (Get-Service MSMQ -ErrorAction SilentlyContinue | Where-Object Status -
 Add-Type -AssemblyName System.Messaging
 
 if ($SendTo) {
-    $protocol = if ([Uri]::CheckHostName($SendTo) -in 'IPv4', 'IPv6') { 'TCP' } else { 'OS' }
+    $kind = [Uri]::CheckHostName($SendTo)
+    if ($kind -eq 'Unknown') { throw "-SendTo takes a host's name or address, with no port and no queue, not '$SendTo'." }
+    $protocol = if ($kind -in 'IPv4', 'IPv6') { 'TCP' } else { 'OS' }
     foreach ($mode in 'express', 'recoverable', 'transactional') {
         $name, $transaction = if ($mode -eq 'transactional') { 'msmq-check-tx', 'Single' } else { 'msmq-check', 'None' }
         $queue = [System.Messaging.MessageQueue]::new(('FormatName:DIRECT={0}:{1}\private$\{2}' -f $protocol, $SendTo, $name))
