@@ -77,3 +77,14 @@ func (w *World) Tx(number uint32) *packet.UserMessage {
 
 // Session opens a session from the shop to the depot.
 func (w *World) Session() (shop, depot *script.Peer) { return w.Shop.Session(w.Depot) }
+
+// ShortSession plays the nth of many sessions to the depot, each with one recoverable message. The senders take turns.
+// It returns the sender, for the caller to close.
+func (w *World) ShortSession(n, senders int) *script.Peer {
+	k := n % senders
+	host := w.Host(fmt.Sprintf("10.%d.%d.%d", byte(k>>16), byte(k>>8), byte(k)), fmt.Sprintf("5a0b7c1e-3d42-4f60-9b18-%012d", k))
+	host.Ordinal = uint32(n / senders)
+	sender, _ := host.Session(w.Depot)
+	sender.Deliver(script.Recoverable(host.Message(w.Depot.Queue("orders"), fmt.Sprint("order ", n+1), []byte("a box of screws"))))
+	return sender
+}

@@ -62,7 +62,6 @@ func (a *app) decode(ctx context.Context, files []string, handle func(*sniff.Rec
 	case a.savePath != "" || len(a.ports) > 0 || a.live.Promiscuous || a.duration != 0:
 		return sniff.Summary{}, misusef("-w, --port, --promiscuous and --duration need -i; in a file, MSMQ is found on any port")
 	}
-	defer a.memory.limit()()
 	var summary sniff.Summary
 	err := read(ctx, files, func(ctx context.Context, source capture.Source) (err error) {
 		options := sniff.Options{Annotators: a.annotators, Warn: a.warn, Idle: a.out.Flush, Resumed: a.resumed}

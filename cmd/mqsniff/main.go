@@ -47,6 +47,7 @@ type app struct {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, out: bufio.NewWriterSize(stdout, 256<<10)}
+	defer a.memory.limit()()
 	root := a.listCommand()
 	root.AddCommand(a.traceCommand(), a.diagnoseCommand(), a.statsCommand(), a.extractCommand(), a.reportCommand(), a.wiresharkCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/msmq/msmq/sniff/show"
 	"github.com/msmq/msmq/sniff/stats"
 )
 
@@ -21,7 +20,7 @@ that counts it. A stall is a time during which the sender's window was full.`,
 				return err
 			}
 			if a.json {
-				return a.write(append(show.AppendJSON(nil, counter.Result()), '\n'))
+				return counter.Result().WriteJSON(a.out)
 			}
 			return counter.Result().WriteText(a.out)
 		},

@@ -26,21 +26,22 @@ type blindSpots struct {
 	beyond int64
 }
 
-const maxBlindSpots = 4096
+// maxBlindSpots bounds the spots of one host, and maxAllBlindSpots those of all.
+const maxBlindSpots, maxAllBlindSpots = 4096, 1 << 17
 
 func (b *blindSpots) search(frame int64) (int, bool) {
 	return slices.BinarySearchFunc(b.spots, frame, func(s blindSpot, frame int64) int { return cmp.Compare(s.frame, frame) })
 }
 
-func (b *blindSpots) add(frame int64, since time.Time) {
+func (b *blindSpots) add(frame int64, since time.Time, room bool) {
 	i, found := b.search(frame)
-	if !found && len(b.spots) < maxBlindSpots {
+	if !found && len(b.spots) < maxBlindSpots && room {
 		b.spots = slices.Insert(b.spots, i, blindSpot{frame, since})
 		if i+1 < len(b.spots) && b.spots[i+1].since.Before(since) {
 			b.spots[i].since = b.spots[i+1].since
 		}
 		i--
-	} else if !found && b.beyond == 0 {
+	} else if !found && (b.beyond == 0 || frame < b.beyond) {
 		b.beyond = frame
 	}
 	for i = min(i, len(b.spots)-1); i >= 0 && b.spots[i].since.After(since); i-- {
@@ -50,9 +51,6 @@ func (b *blindSpots) add(frame int64, since time.Time) {
 
 // between reports whether there is a spot between two frames.
 func (b *blindSpots) between(first, last int64) bool {
-	if b == nil {
-		return false
-	}
 	i, _ := b.search(first)
 	return i < len(b.spots) && b.spots[i].frame <= last || b.beyond != 0 && b.beyond <= last
 }
@@ -72,12 +70,12 @@ func (d *Doctor) noteBlindSpot(r *sniff.Record, s *track.Session) {
 	heard := &d.sessions[s].heard[r.From]
 	switch {
 	case r.Type == sniff.Gap, r.Type == sniff.Malformed:
-		entry(d.blind, r.Dst.Addr()).add(r.Frame, *heard)
-		entry(d.blind, r.Dst.Addr()).add(s.Last.Frame, *heard)
+		d.blindFrom(r.Dst.Addr(), r.Frame, *heard)
+		d.blindFrom(r.Dst.Addr(), s.Last.Frame, *heard)
 	case r.HTTP != nil && s.FromStart(r.From):
 	case r.Packet != nil && s.Packets == 1 && r.Type != sniff.Establish: // The start of the connection is missing.
-		entry(d.blind, s.Client().Addr()).add(s.First.Frame-1, time.Time{})
-		entry(d.blind, s.Server().Addr()).add(s.First.Frame-1, time.Time{})
+		d.blindFrom(s.Client().Addr(), s.First.Frame-1, time.Time{})
+		d.blindFrom(s.Server().Addr(), s.First.Frame-1, time.Time{})
 	}
 	if r.Packet != nil {
 		*heard = r.Time
@@ -85,11 +83,24 @@ func (d *Doctor) noteBlindSpot(r *sniff.Record, s *track.Session) {
 	}
 }
 
-func (d *Doctor) resumed(at capture.Stamp) { d.breaks.add(at.Frame-1, d.now) }
+func (d *Doctor) resumed(at capture.Stamp) { d.breaks.add(at.Frame-1, d.now, true) }
+
+func (d *Doctor) blindFrom(host netip.Addr, frame int64, since time.Time) {
+	if d.blind[host] == nil && len(d.blind) < maxRemembered {
+		d.blind[host] = &blindSpots{}
+	}
+	b := d.spotsOf(host)
+	before := len(b.spots)
+	b.add(frame, since, d.spotCount < maxAllBlindSpots)
+	d.spotCount += len(b.spots) - before
+}
+
+// spotsOf returns a host's spots. The hosts that the table has no room for share theirs, so that no gap is forgotten.
+func (d *Doctor) spotsOf(host netip.Addr) *blindSpots { return cmp.Or(d.blind[host], &d.otherSpots) }
 
 // blindTo reports whether something sent to the host between two frames may be missing from the capture.
 func (d *Doctor) blindTo(host netip.Addr, first, last int64) bool {
-	return d.blind[host].between(first, last)
+	return d.spotsOf(host).between(first, last)
 }
 
 func (d *Doctor) showsWayBack(m *track.Message) bool {
@@ -108,5 +119,5 @@ func (d *Doctor) watchedFor(m *track.Message) time.Duration {
 	if !d.showsWayBack(m) {
 		return 0
 	}
-	return min(d.breaks.clearFor(m.Steps[0].Stamp), d.blind[m.Src.Addr()].clearFor(m.Steps[0].Stamp))
+	return min(d.breaks.clearFor(m.Steps[0].Stamp), d.spotsOf(m.Src.Addr()).clearFor(m.Steps[0].Stamp))
 }

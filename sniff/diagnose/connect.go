@@ -17,10 +17,10 @@ import (
 
 // traffic is what went along a route.
 type traffic struct {
-	captured  bool          // any MSMQ packet
-	message   capture.Stamp // the first user message
-	source    wire.GUID     // the queue manager that sent the latest
-	fruitless attempts      // the latest sessions in a row that the receiver closed with nothing stored
+	captured  bool      // any MSMQ packet
+	message   int64     // the frame of the first user message
+	source    wire.GUID // the queue manager that sent the latest
+	fruitless *attempts // the latest sessions in a row that the receiver closed with nothing stored, if any
 }
 
 type target struct {
@@ -85,11 +85,11 @@ func (d *Doctor) failedAttempts() {
 			continue
 		}
 		forward := d.routes[route{t.to.Addr(), t.from}]
-		switch wayBack := forward != nil && forward.message.Frame != 0 && forward.message.Frame < a.last.Frame; {
+		switch wayBack := forward != nil && forward.message != 0 && forward.message < a.last.Frame; {
 		case wayBack && d.moved(forward.source, t.to.Addr(), t.from, a.last, a.frames):
 		case t.refused:
 		case wayBack:
-			d.report(ReturnPathBlocked, Likely, subject, append(frames(forward.message), a.frames...),
+			d.report(ReturnPathBlocked, Likely, subject, append([]int64{forward.message}, a.frames...),
 				"%s sends messages to %s, but %s the other way, to %s, got no answer.", t.to.Addr(), t.from, tries, t.to)
 		default:
 			d.report(ConnectUnanswered, Likely, subject, a.frames, "%s from %s to %s got no answer.", tries, t.from, t.to)

@@ -22,8 +22,8 @@ const (
 func (d *Doctor) sent(r *sniff.Record, s *track.Session, m *track.Message) {
 	p := r.Message()
 	way := entry(d.routes, route{r.Src.Addr(), r.Dst.Addr()})
-	if way.source = s.IDs[r.From]; way.message.Frame == 0 {
-		way.message = r.Stamp
+	if way.source = s.IDs[r.From]; way.message == 0 {
+		way.message = r.Frame
 	}
 	d.heardFrom(s.IDs[r.From], r)
 	if at := d.servers[r.Dst]; at != nil {

@@ -74,6 +74,8 @@ type Doctor struct {
 	attempts   map[target]*attempts
 	pings      map[route]*attempts
 	blind      map[netip.Addr]*blindSpots
+	otherSpots blindSpots
+	spotCount  int        // in blind and otherSpots
 	breaks     blindSpots // where nothing may have been capturing
 	streams    map[txStream]*txHistory
 	answered   map[string]*capture.Stamp // the latest message to each host name, in lower case

@@ -22,8 +22,13 @@ type identity struct{ homes []*home }
 // home is an address of an identity, with the first and the last frame that came from it.
 type home struct {
 	address     netip.Addr
-	first, last capture.Stamp
+	first, last moment
 }
+
+// moment is a capture.Stamp in half the room.
+type moment struct{ frame, nanoseconds int64 }
+
+func momentOf(r *sniff.Record) moment { return moment{r.Frame, r.Time.UnixNano()} }
 
 // server is who answered at one address and port.
 type server struct {
@@ -56,7 +61,7 @@ func (d *Doctor) handshake(r *sniff.Record, s *track.Session) {
 	case r.From == stream.Client:
 		state.asked = e.ServerGUID
 		if id := entry(d.identities, e.ClientGUID); id.home(r.Src.Addr()) == nil && len(id.homes) < maxFrames && !e.ClientGUID.IsZero() {
-			id.homes = append(id.homes, &home{r.Src.Addr(), r.Stamp, r.Stamp})
+			id.homes = append(id.homes, &home{r.Src.Addr(), momentOf(r), momentOf(r)})
 		}
 		d.heardFrom(e.ClientGUID, r)
 	case !e.ServerGUID.IsZero():
@@ -72,7 +77,7 @@ func (d *Doctor) handshake(r *sniff.Record, s *track.Session) {
 
 func (d *Doctor) heardFrom(id wire.GUID, r *sniff.Record) {
 	if h := d.identities[id].home(r.Src.Addr()); h != nil {
-		h.last = r.Stamp
+		h.last = momentOf(r)
 	}
 }
 
@@ -94,8 +99,8 @@ func (d *Doctor) moved(id wire.GUID, old, receiver netip.Addr, at capture.Stamp,
 		return false
 	}
 	for _, now := range d.identities[id].homes {
-		if now.first.Frame > before.last.Frame && now.first.Frame < at.Frame {
-			d.report(SenderAddressChanged, Likely, id.String(), append(frames(before.first, now.first), evidence...),
+		if now.first.frame > before.last.frame && now.first.frame < at.Frame {
+			d.report(SenderAddressChanged, Likely, id.String(), append([]int64{before.first.frame, now.first.frame}, evidence...),
 				"Queue manager %s moved from %s to %s, but %s still turns to %s.", id, old, now.address, receiver, old)
 			return true
 		}
@@ -113,8 +118,8 @@ func (d *Doctor) sharedIdentities() {
 		var addresses []string
 		var evidence []int64
 		for i, h := range homes {
-			addresses, evidence = append(addresses, h.address.String()), append(evidence, h.first.Frame)
-			if i > 0 && h.address.Is4() == homes[i-1].address.Is4() && !h.first.Time.After(homes[i-1].last.Time) {
+			addresses, evidence = append(addresses, h.address.String()), append(evidence, h.first.frame)
+			if i > 0 && h.address.Is4() == homes[i-1].address.Is4() && h.first.nanoseconds <= homes[i-1].last.nanoseconds {
 				certainty, when = Likely, "at the same time"
 			}
 		}

@@ -128,7 +128,7 @@ func (d *Doctor) leftWaiting(s *track.Session, from stream.Side) {
 	sender, receiver := s.Ends[from], s.Ends[from.Other()]
 	way := entry(d.routes, route{sender.Addr(), receiver.Addr()})
 	if s.Secured(from) > 0 {
-		way.fruitless = attempts{}
+		way.fruitless = nil
 	}
 	oldest, acknowledged, ok := s.Waiting(from)
 	if !ok || !s.Seen(from.Other()) || s.LastGap >= oldest.Frame {
@@ -156,6 +156,7 @@ func (d *Doctor) leftWaiting(s *track.Session, from stream.Side) {
 			"%s waited %s%s for %s from %s, %s.", sender, show.Duration(wait), window, lacking, receiver, then)
 	case oldest.Message == nil || oldest.Message.Class != packet.ClassNormal: // A sender may leave once it has its answer.
 	case s.Close != nil && !gaveUp && s.Secured(from) == 0:
+		way.fruitless = cmp.Or(way.fruitless, &attempts{})
 		way.fruitless.add(oldest.Stamp)
 		way.fruitless.frames = addFrames(way.fruitless.frames, s.End.Frame)
 		if n := way.fruitless.count; n >= 2 {

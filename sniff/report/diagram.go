@@ -39,7 +39,7 @@ type diagram struct {
 }
 
 type session struct {
-	stats.Session
+	*stats.Session
 	Steps []step `json:"steps"`
 }
 
@@ -96,7 +96,7 @@ func (d *diagram) append(next step) {
 }
 
 // of returns those of the sessions that have a diagram.
-func (all *diagrams) of(sessions []stats.Session) []session {
+func (all *diagrams) of(sessions []*stats.Session) []session {
 	drawn := []session{}
 	for _, s := range sessions {
 		if d := all.bySession[s.Number]; d != nil {

@@ -93,10 +93,9 @@ func (r *Report) Write(w io.Writer, facts Facts) error {
 		f.Subject, f.Detail = terminal.Escape(f.Subject), terminal.Escape(f.Detail)
 		data.Findings = append(data.Findings, f)
 	}
-	data.Queues = []stats.Queue{}
+	data.Queues = []*stats.Queue{}
 	for _, q := range facts.Stats.Queues[:min(len(facts.Stats.Queues), maxQueues)] {
-		q.Name = terminal.Escape(q.Name)
-		data.Queues = append(data.Queues, q)
+		data.Queues = append(data.Queues, &stats.Queue{Name: terminal.Escape(q.Name), Counts: q.Counts})
 	}
 	return template.Must(template.New("page").Parse(pageHTML)).Execute(w, struct {
 		Policy string

@@ -96,9 +96,9 @@ type Queue struct {
 
 // Result is all the counts.
 type Result struct {
-	Total    Counts    `json:"total"`
-	Sessions []Session `json:"sessions"`
-	Queues   []Queue   `json:"queues"`
+	Total    Counts     `json:"total"`
+	Sessions []*Session `json:"sessions"`
+	Queues   []*Queue   `json:"queues"`
 	// Connections counts the sessions and the attempts at one, listed or not, and Established the sessions alone.
 	Connections int `json:"connection_count"`
 	Established int `json:"session_count"`
@@ -177,7 +177,7 @@ func (c *Counter) ended(s *track.Session) {
 	if len(c.result.Sessions) < MaxRows {
 		counts.setRates()
 		c.result.Sessions = append(c.result.Sessions,
-			Session{s.Number, s.Client(), s.Server(), s.IDs[0], s.IDs[1], s.First.Time, s.Last.Time, s.Ending(), s.Packets, *counts})
+			&Session{s.Number, s.Client(), s.Server(), s.IDs[0], s.IDs[1], s.First.Time, s.Last.Time, s.Ending(), s.Packets, *counts})
 	}
 }
 
@@ -185,12 +185,12 @@ func (c *Counter) ended(s *track.Session) {
 func (c *Counter) Result() Result {
 	r := c.result
 	r.Total.setRates()
-	r.Sessions, r.Queues = append([]Session{}, r.Sessions...), []Queue{}
-	slices.SortFunc(r.Sessions, func(a, b Session) int { return cmp.Compare(a.Number, b.Number) })
+	r.Sessions, r.Queues = append([]*Session{}, r.Sessions...), []*Queue{}
+	slices.SortFunc(r.Sessions, func(a, b *Session) int { return cmp.Compare(a.Number, b.Number) })
 	for q := range maps.Values(c.queues) {
 		q.setRates()
-		r.Queues = append(r.Queues, *q)
+		r.Queues = append(r.Queues, q)
 	}
-	slices.SortFunc(r.Queues, func(a, b Queue) int { return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(r.Queues, func(a, b *Queue) int { return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Name, b.Name)) })
 	return r
 }

@@ -1,9 +1,12 @@
 package stats
 
 import (
+	"bufio"
 	"fmt"
 	"io"
-	"text/tabwriter"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/msmq/msmq/internal/terminal"
 	"github.com/msmq/msmq/sniff/show"
@@ -13,20 +16,41 @@ const countsHeading = "MESSAGES\tRESENT\tBYTES\tMSG/S\tBYTES/S\tACK MEAN\tACK MA
 
 // WriteText writes a table of sessions and one of queues.
 func (r Result) WriteText(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "SESSION\tCLIENT\tSERVER\tDURATION\tPACKETS\t%s\tEND\n", countsHeading)
-	for _, s := range r.Sessions {
-		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%d\t%s\t%s\n", s.Number, s.Client, s.Server, show.Duration(s.End.Sub(s.Start)), s.Packets, s.cells(), s.Ending)
-	}
+	w := bufio.NewWriter(out)
+	writeTable(w, "SESSION\tCLIENT\tSERVER\tDURATION\tPACKETS\t"+countsHeading+"\tEND", r.Sessions, func(s *Session) string {
+		return fmt.Sprintf("%d\t%s\t%s\t%s\t%d\t%s\t%s", s.Number, s.Client, s.Server, show.Duration(s.End.Sub(s.Start)), s.Packets, s.cells(), s.Ending)
+	})
 	if left := r.Connections - len(r.Sessions); left > 0 {
 		fmt.Fprintf(w, "and %d more\n", left)
 	}
-	fmt.Fprintf(w, "\nQUEUE\t%s\n", countsHeading)
-	for _, q := range r.Queues {
-		fmt.Fprintf(w, "%s\t%s\n", terminal.Escape(q.Name), q.cells())
-	}
-	fmt.Fprintf(w, "total\t%s\n", r.Total.cells())
+	fmt.Fprintln(w)
+	writeTable(w, "QUEUE\t"+countsHeading, append(slices.Clip(r.Queues), &Queue{"total", r.Total}), func(q *Queue) string {
+		return terminal.Escape(q.Name) + "\t" + q.cells()
+	})
 	return w.Flush()
+}
+
+// writeTable aligns cells that tabs divide. It formats each row twice, because text/tabwriter would hold over
+// a kilobyte for each.
+func writeTable[T any](w io.Writer, heading string, rows []T, format func(T) string) {
+	widths := make([]int, strings.Count(heading, "\t"))
+	measure := func(cells []string) {
+		for i := range widths {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cells[i]))
+		}
+	}
+	write := func(cells []string) {
+		for i, width := range widths {
+			fmt.Fprintf(w, "%-*s  ", width, cells[i])
+		}
+		fmt.Fprintln(w, cells[len(widths)])
+	}
+	for _, pass := range []func([]string){measure, write} {
+		pass(strings.Split(heading, "\t"))
+		for _, row := range rows {
+			pass(strings.Split(format(row), "\t"))
+		}
+	}
 }
 
 func (c *Counts) cells() string {

@@ -11,15 +11,19 @@ import (
 	"github.com/msmq/msmq/sniff/capture"
 )
 
-// maxConns bounds the connections remembered. Past it, closed ones go first, then the one
+// maxConns bounds the connections remembered. Past it, the one that ended first goes, or else the one
 // that has been quiet the longest; should that one speak again, it is picked up in mid-stream.
 const maxConns = 16384
+
+// maxEnded bounds those among them that have ended, and are kept only to absorb late copies of their frames.
+const maxEnded = 4096
 
 // Assembler sorts segments into connections. It is not safe for concurrent use.
 type Assembler struct {
 	open    func(*Conn) Handler
 	conns   map[[2]netip.AddrPort]*Conn
-	recent  list.List // of *Conn, the first to be forgotten at the front
+	recent  list.List // of *Conn, the quietest at the front
+	ended   list.List // of *Conn, in the order of their ends
 	latest  *Conn
 	waiting map[*Conn]struct{}
 	held    int
@@ -138,8 +142,8 @@ func (a *Assembler) find(s *capture.Segment) (*Conn, Side) {
 }
 
 func (a *Assembler) start(s *capture.Segment) (*Conn, Side) {
-	if len(a.conns) >= maxConns {
-		oldest := a.recent.Front().Value.(*Conn)
+	if len(a.conns) >= maxConns || a.ended.Len() >= maxEnded {
+		oldest := cmp.Or(a.ended.Front(), a.recent.Front()).Value.(*Conn)
 		a.forget(oldest, oldest.last)
 	}
 	from := Client
@@ -167,12 +171,12 @@ func (a *Assembler) end(c *Conn, at capture.Stamp) {
 	}
 	c.handler.Event(Client, End, at)
 	c.ended, c.handler = true, nil
-	a.recent.MoveToFront(c.element)
+	c.element = a.ended.PushBack(a.recent.Remove(c.element))
 }
 
 func (a *Assembler) forget(c *Conn, at capture.Stamp) {
 	a.end(c, at)
-	a.recent.Remove(c.element)
+	a.ended.Remove(c.element)
 	delete(a.conns, key(c.Ends[Client], c.Ends[Server]))
 	a.latest = nil
 }

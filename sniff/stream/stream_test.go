@@ -141,3 +141,23 @@ func TestHeldBytesAreBounded(t *testing.T) {
 	require.Equal(t, "> gap 10", tap.log[0])
 	require.Len(t, tap.bytes, 10+300*60000)
 }
+
+func TestALateCopyIsAbsorbedHoweverManyConnectionsHaveEnded(t *testing.T) {
+	tap := newTap()
+	from := func(n int, s capture.Segment) {
+		s.Stamp, s.Src, s.Dst = tap.now, netip.AddrPortFrom(ends[stream.Client].Addr(), uint16(2000+n)), ends[stream.Server]
+		tap.Add(&s)
+	}
+	data := capture.Segment{Seq: 1, Payload: []byte("x")}
+	const connections = 20_000
+	for n := range connections {
+		from(n, capture.Segment{SYN: true})
+		if n > 0 {
+			from(n-1, data)
+		}
+		from(n, data)
+		from(n, capture.Segment{Seq: 2, RST: true})
+		tap.wait(time.Second)
+	}
+	require.Equal(t, connections, len(tap.bytes))
+}
