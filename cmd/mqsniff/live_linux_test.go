@@ -17,44 +17,49 @@ import (
 	"github.com/msmq/msmq/internal/testenv"
 )
 
-func TestLiveCaptureOnLoopback(t *testing.T) {
-	testenv.NeedVariable(t, "MSMQ_TEST_LIVE", "1, as root or with CAP_NET_RAW,")
-	listen := func() net.Listener {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		t.Cleanup(func() { l.Close() })
-		return l
-	}
-	wanted, other := listen(), listen()
-	saved := filepath.Join(t.TempDir(), "saved.pcap")
-	args := []string{"-i", "lo", "--port", strconv.Itoa(wanted.Addr().(*net.TCPAddr).Port), "-w", saved, "--duration", "20s"}
+func listenOn(t *testing.T, address string) net.Listener {
+	l, err := net.Listen("tcp", address)
+	require.NoError(t, err)
+	t.Cleanup(func() { l.Close() })
+	return l
+}
 
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
+func sendOrder(t *testing.T, w *captures.World, to net.Listener) {
+	conn, err := net.Dial("tcp", to.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	_, err = conn.Write(script.Encode(w.Order()))
+	require.NoError(t, err)
+}
+
+// startLive runs a capture until ctx is done, and returns what reads its next line, and its exit status.
+func startLive(ctx context.Context, args ...string) (next func() string, status chan int) {
 	output, both := io.Pipe()
-	status := make(chan int, 1)
+	status = make(chan int, 1)
 	go func() {
-		status <- run(ctx, args, nil, both, both)
+		status <- run(ctx, append(args, "--duration", "2m"), nil, both, both)
 		both.Close()
 	}()
 	lines := bufio.NewScanner(output)
-	next := func() string { lines.Scan(); return lines.Text() }
+	return func() string { lines.Scan(); return lines.Text() }, status
+}
+
+func TestLiveCaptureOnLoopback(t *testing.T) {
+	testenv.NeedVariable(t, "MSMQ_TEST_LIVE", "1, as root or with CAP_NET_RAW,")
+	wanted, other := listenOn(t, "127.0.0.1:0"), listenOn(t, "127.0.0.1:0")
+	saved := filepath.Join(t.TempDir(), "saved.pcap")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	next, status := startLive(ctx, "-i", "lo", "--port", strconv.Itoa(wanted.Addr().(*net.TCPAddr).Port), "-w", saved)
 	require.Contains(t, next(), "capturing on lo")
 
 	w := captures.NewWorld()
-	send := func(to net.Listener) {
-		conn, err := net.Dial("tcp", to.Addr().String())
-		require.NoError(t, err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = conn.Write(script.Encode(w.Order()))
-		require.NoError(t, err)
-	}
-	send(other)
-	send(wanted)
+	sendOrder(t, w, other)
+	sendOrder(t, w, wanted)
 	first := next()
 	require.Contains(t, first, `"order 2"`, "a packet shows while the capture runs, and the kernel filters out other ports")
 	require.True(t, strings.HasPrefix(first, "4 "), "each loopback frame comes once: %s", first)
-	send(wanted)
+	sendOrder(t, w, wanted)
 	stop()
 	second := next()
 	require.Contains(t, second, `"order 3"`, "what the kernel holds at the stop still comes")
