@@ -1,49 +1,52 @@
 package directory
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
-	"os"
+	"path/filepath"
 
-	"github.com/msmq/msmq/directory/internal/watch"
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/wire"
 )
 
 // FileName is the File within a data directory.
-const FileName = "directory.ini"
+const FileName = files.Listing
 
 // File is a Source that people write: see [ParseFile]. A change counts at once. It has no keys or
 // certificates, which a security.Folder holds.
 type File struct {
-	listing watch.File[*Listing]
+	listing files.Watched[*Listing]
 }
 
 // NewFile names a file. It reads nothing yet, and one that does not exist is [ErrOffline].
-func NewFile(path string) *File { return &File{watch.File[*Listing]{Path: path, Load: readListing}} }
+func NewFile(path string) *File { return newFile(files.Dir(filepath.Dir(path)), filepath.Base(path)) }
+
+// FileIn is NewFile for the other places where this module keeps a queue manager's files.
+func FileIn(set files.Set) *File { return newFile(set, FileName) }
+
+func newFile(set files.Set, name string) *File {
+	return &File{files.Watched[*Listing]{Set: set, Name: name, Load: func() (*Listing, error) {
+		data, err := set.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		listing, err := ParseFile(bytes.NewReader(data))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", set.Path(name), err)
+		}
+		return listing, nil
+	}}}
+}
 
 // IfPresent returns the file as a list of sources, which is empty while there is nothing at its path.
 func (f *File) IfPresent() ([]Source, error) {
-	if _, err := os.Lstat(f.listing.Path); errors.Is(err, fs.ErrNotExist) {
+	if !files.Has(f.listing.Set, f.listing.Name) {
 		return nil, nil
 	}
 	return []Source{f}, nil
-}
-
-func readListing(path string) (*Listing, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	listing, err := ParseFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return listing, nil
 }
 
 func (f *File) load() (*Listing, error) {

@@ -2,6 +2,8 @@
 # Set the image, "allow" and "host", then:
 #   kubectl create secret tls msmq-tls --cert cert.pem --key key.pem
 #   kubectl apply -f kubernetes.yaml
+# For Prometheus, which scrapes /metrics on the service msmq-api:
+#   kubectl exec msmq-0 -- msmq token create prometheus --metrics-only
 apiVersion: v1
 kind: ConfigMap
 metadata:

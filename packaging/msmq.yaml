@@ -6,6 +6,7 @@ listen: 127.0.0.1:1801
 #allow: [192.0.2.20, 10.0.0.0/8]
 
 # The HTTP API, console, metrics and probes. The first token is the file "token" in the data directory.
+# Give Prometheus a token of its own: msmq token create prometheus --metrics-only
 #http: 127.0.0.1:8080
 
 #quota: 10GiB

@@ -8,18 +8,16 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"strings"
-	"sync"
-	"time"
 
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/wire"
 )
 
 // FolderName is the folder of keys within a data directory.
-const FolderName = "keys"
+const FolderName = files.KeyFolder
 
 // The files of a Folder.
 const (
@@ -32,63 +30,53 @@ const (
 	pemSuffix       = ".pem"
 )
 
-const (
-	// rereadAfter is how long an edit in place goes unnoticed. Adding, replacing or removing a file counts at once.
-	rereadAfter = 5 * time.Second
-	// clockGrain is the span within which two changes may give a folder the same time.
-	clockGrain = 50 * time.Millisecond
-)
-
 // Folder is a folder of keys, trusted certificates and settings. Any process may change it while others
-// read it. One that does not exist is empty.
+// read it. Adding, replacing or removing a file counts at once, and an edit in place within five seconds.
+// One that does not exist is empty.
 type Folder struct {
-	path string
-
-	mu      sync.Mutex
-	ring    *Keyring
-	changed time.Time // of the folder, when ring was read
-	read    time.Time
+	set  files.Set
+	name string
+	ring files.Watched[*Keyring]
 }
 
 // NewFolder names a folder. It reads nothing yet.
-func NewFolder(path string) *Folder { return &Folder{path: path} }
+func NewFolder(path string) *Folder { return newFolder(files.Dir(path), ".") }
+
+// FolderIn is NewFolder for the other places where this module keeps a queue manager's files.
+func FolderIn(set files.Set) *Folder { return newFolder(set, FolderName) }
+
+func newFolder(set files.Set, name string) *Folder {
+	f := &Folder{set: set, name: name}
+	f.ring = files.Watched[*Keyring]{Set: set, Name: name, Load: f.load}
+	return f
+}
 
 // Keyring returns what the folder holds now. While that stays the same it costs one system call.
 func (f *Folder) Keyring() (*Keyring, error) {
-	now := time.Now()
-	info, err := os.Stat(f.path)
+	ring, err := f.ring.Get()
 	if errors.Is(err, fs.ErrNotExist) {
 		return new(Keyring), nil
-	} else if err != nil {
-		return nil, err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.ring == nil || !info.ModTime().Equal(f.changed) || f.read.Sub(f.changed).Abs() < clockGrain || now.Sub(f.read) > rereadAfter {
-		f.ring, err = f.load()
-		f.changed, f.read = info.ModTime(), now
-	}
-	return f.ring, err
+	return ring, err
 }
 
 func (f *Folder) load() (*Keyring, error) {
-	entries, err := os.ReadDir(f.path)
+	names, err := f.set.List(f.name)
 	if err != nil {
 		return nil, err
 	}
 	k := &Keyring{Trusted: map[string]Trusted{}, Recipients: map[string]*rsa.PublicKey{}}
-	for _, entry := range entries {
-		name := strings.ToLower(entry.Name())
-		if name != settingsFile && !strings.HasSuffix(name, pemSuffix) || strings.HasPrefix(name, ".") {
+	for _, name := range names {
+		file := strings.ToLower(path.Base(name))
+		if file != settingsFile && !strings.HasSuffix(file, pemSuffix) {
 			continue
 		}
-		path := filepath.Join(f.path, entry.Name())
-		data, err := os.ReadFile(path)
+		data, err := f.set.Read(name)
 		if err == nil {
-			err = k.add(name, data)
+			err = k.add(file, data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // it may have been removed just now
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w", f.set.Path(name), err)
 		}
 	}
 	return k, nil

@@ -3,15 +3,11 @@ package security
 import (
 	"crypto/rsa"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"strings"
 
-	"github.com/msmq/msmq/internal/vfs"
 	"github.com/msmq/msmq/wire"
 )
 
@@ -103,16 +99,16 @@ func (f *Folder) SetRecipient(name string, key *rsa.PublicKey) error {
 
 // Forget removes the trusted certificates, recipient's key and retired key that have this name.
 func (f *Folder) Forget(name string) error {
-	entries, err := os.ReadDir(f.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	stored, err := f.set.List(f.name)
+	if err != nil {
 		return err
 	}
 	found := false
-	for _, entry := range entries {
+	for _, entry := range stored {
 		for _, prefix := range []string{trustedPrefix, recipientPrefix, retiredPrefix} {
-			file := strings.ToLower(entry.Name())
+			file := strings.ToLower(path.Base(entry))
 			if strings.HasPrefix(file, prefix) && RecipientName(entryName(file, prefix)) == RecipientName(name) {
-				if err := os.Remove(filepath.Join(f.path, entry.Name())); err != nil {
+				if err := f.set.Remove(entry); err != nil {
 					return err
 				}
 				found = true
@@ -122,13 +118,9 @@ func (f *Folder) Forget(name string) error {
 	if !found {
 		return fmt.Errorf("%w is named %.80q", ErrNoKey, name)
 	}
-	return vfs.OS.SyncDir(f.path)
+	return nil
 }
 
-// write replaces a file durably and in one step. Only its owner can read it.
-func (f *Folder) write(name string, data []byte) error {
-	if err := vfs.OS.MakePrivateDir(f.path); err != nil {
-		return err
-	}
-	return vfs.Replace(filepath.Join(f.path, name), data)
+func (f *Folder) write(file string, data []byte) error {
+	return f.set.Write(path.Join(f.name, file), data)
 }

@@ -8,19 +8,17 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"sync"
 
 	"github.com/msmq/msmq/directory"
-	"github.com/msmq/msmq/directory/internal/watch"
-	"github.com/msmq/msmq/internal/vfs"
+	"github.com/msmq/msmq/internal/files"
 )
 
 // SettingsFile holds the Settings within a data directory.
-const SettingsFile = "ldap.json"
+const SettingsFile = files.LDAP
 
 const cachePrefix = "ldap-cache-"
 
@@ -69,36 +67,39 @@ func (s Settings) check() (servers []*url.URL, roots *x509.CertPool, _ error) {
 }
 
 // ReadSettings reads those of a data directory. With none, the error is directory.ErrNoDirectory.
-func ReadSettings(dir string) (s Settings, _ error) {
-	path := filepath.Join(dir, SettingsFile)
-	data, err := os.ReadFile(path)
+func ReadSettings(dir string) (Settings, error) { return ReadSettingsIn(files.Dir(dir)) }
+
+// ReadSettingsIn is ReadSettings for the other places where this module keeps a queue manager's files.
+func ReadSettingsIn(set files.Set) (s Settings, _ error) {
+	data, err := set.Read(SettingsFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, fmt.Errorf("%w for LDAP in %s; run msmq directory set", directory.ErrNoDirectory, dir)
+		return s, fmt.Errorf("%w for LDAP: there is no %s; run msmq directory set", directory.ErrNoDirectory, set.Path(SettingsFile))
 	}
 	if err == nil && json.Unmarshal(data, &s) != nil { // its message could quote the password
-		err = fmt.Errorf("%s is damaged; run msmq directory set again", path)
+		err = fmt.Errorf("%s is damaged; run msmq directory set again", set.Path(SettingsFile))
 	}
 	return s, err
 }
 
 // Save writes the settings in a data directory, where only their owner can read them.
-func (s Settings) Save(dir string) error {
+func (s Settings) Save(dir string) error { return s.SaveIn(files.Dir(dir)) }
+
+// SaveIn is Save for the other places where this module keeps a queue manager's files.
+func (s Settings) SaveIn(set files.Set) error {
 	data, err := json.MarshalIndent(s, "", "  ")
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
 	if err != nil {
 		return err
 	}
-	return vfs.Replace(filepath.Join(dir, SettingsFile), append(data, '\n'))
+	return set.Write(SettingsFile, append(data, '\n'))
 }
 
-// RemoveSettings removes a data directory's settings, and the answers that were cached under any.
-func RemoveSettings(dir string) error {
-	files, err := os.ReadDir(dir)
-	for _, file := range files {
-		if file.Name() == SettingsFile || strings.HasPrefix(file.Name(), cachePrefix) {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
+// RemoveAnswers removes the answers that were cached in a data directory, under any settings.
+func RemoveAnswers(dir string) error {
+	set := files.Dir(dir)
+	names, err := set.List(".")
+	for _, name := range names {
+		if strings.HasPrefix(name, cachePrefix) {
+			err = errors.Join(err, set.Remove(name))
 		}
 	}
 	return err
@@ -112,17 +113,19 @@ func (s Settings) cacheFile() string {
 
 // InFolder returns the Directory of a data directory: its directory.FileName, and then the server in its
 // SettingsFile, each while it exists. Changes to either count at once.
-func InFolder(dir string) *directory.Directory {
-	f := &folder{dir: dir, file: directory.NewFile(filepath.Join(dir, directory.FileName))}
-	f.settings.Path = filepath.Join(dir, SettingsFile)
-	f.settings.Load = func(string) (Settings, error) { return ReadSettings(dir) }
+func InFolder(dir string) *directory.Directory { return In(files.Dir(dir), dir) }
+
+// In is InFolder for the other places where this module keeps a queue manager's files. Answers are cached in dir.
+func In(set files.Set, dir string) *directory.Directory {
+	f := &folder{dir: dir, file: directory.FileIn(set)}
+	f.settings = files.Watched[Settings]{Set: set, Name: SettingsFile, Load: func() (Settings, error) { return ReadSettingsIn(set) }}
 	return directory.Changing(f.sources)
 }
 
 type folder struct {
 	dir      string
 	file     *directory.File
-	settings watch.File[Settings]
+	settings files.Watched[Settings]
 
 	mu     sync.Mutex
 	inUse  Settings
@@ -142,7 +145,7 @@ func (f *folder) sources() ([]directory.Source, error) {
 	if f.server == nil || !reflect.DeepEqual(settings, f.inUse) {
 		source, err := New(settings)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %s: %w", directory.ErrOffline, f.settings.Path, err)
+			return nil, fmt.Errorf("%w: %s: %w", directory.ErrOffline, f.settings.Set.Path(SettingsFile), err)
 		}
 		if f.server != nil {
 			_ = f.server.Rest() // unsaved answers can be asked again

@@ -17,13 +17,16 @@ const (
 	look    access = iota // reads the queues that it names
 	use                   // changes their messages
 	monitor               // reads about the whole queue manager
+	measure               // reads the metrics
 	manage                // changes queues, outgoing queues or tokens
 )
 
-// Grant is what a token may do. With neither limit it may do everything, as the socket may.
+// Grant is what a token may do. With no limit it may do everything, as the socket may.
 type Grant struct {
 	Name     string `json:"name"`
 	ReadOnly bool   `json:"read_only,omitempty"`
+	// MetricsOnly allows /metrics, and no route of the API.
+	MetricsOnly bool `json:"metrics_only,omitempty"`
 	// Queues, unless empty, are the only local queues and remote destinations that it may use, with their
 	// subqueues and journals.
 	Queues  []string  `json:"queues,omitempty"`
@@ -40,6 +43,17 @@ func grantOf(ctx context.Context) Grant {
 // Protected serves the API to requests that bear a token, after Tokens.Enable. It answers no CORS
 // preflight, so a browser lets no other site's page send the header.
 func (s *Server) Protected() http.Handler { return s.RequireToken(s.mux) }
+
+// ProtectMetrics lets through the requests whose token may read the metrics.
+func (s *Server) ProtectMetrics(metrics http.Handler) http.Handler {
+	return s.RequireToken(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := grantOf(r.Context()).permit(measure, ""); err != nil {
+			writeProblem(w, err)
+			return
+		}
+		metrics.ServeHTTP(w, r)
+	}))
+}
 
 // RequireToken lets through the requests that bear any valid token, and refuses the others.
 func (s *Server) RequireToken(next http.Handler) http.Handler {
@@ -65,9 +79,11 @@ func (s *Server) RequireToken(next http.Handler) http.Handler {
 // permit checks an access and, unless it is empty, the name of a queue or destination.
 func (g Grant) permit(a access, name string) error {
 	switch {
+	case g.MetricsOnly && a != measure:
+		return errForbidden.because("token %q is limited to /metrics", g.Name)
 	case g.ReadOnly && (a == use || a == manage):
 		return errForbidden.because("token %q is read-only", g.Name)
-	case len(g.Queues) > 0 && (a == monitor || a == manage):
+	case len(g.Queues) > 0 && (a == monitor || a == measure || a == manage):
 		return errForbidden.because("token %q is limited to the messages of %s", g.Name, strings.Join(g.Queues, ", "))
 	case name != "" && !g.covers(name):
 		return errForbidden.because("token %q is limited to %s, and cannot use %s", g.Name, strings.Join(g.Queues, ", "), name)
@@ -95,6 +111,9 @@ func (g Grant) covers(names string) bool {
 func (g Grant) checkQueues() error {
 	if g.Queues != nil && len(g.Queues) == 0 {
 		return errInvalid.because("queues is an empty list; leave it out for a token that may use every queue")
+	}
+	if g.MetricsOnly && g.Queues != nil {
+		return errInvalid.because("the metrics are about all queues, so a token for them cannot be limited to some")
 	}
 	for _, name := range g.Queues {
 		if _, _, err := queueKeys(name); err != nil {

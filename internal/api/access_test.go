@@ -41,6 +41,26 @@ func TestAReadOnlyTokenChangesNothing(t *testing.T) {
 	reader.holds("orders", "")
 }
 
+func TestAMetricsTokenOpensNoRoute(t *testing.T) {
+	f := newFixture(t)
+	scraper := f.as(f.do(201, "POST /v1/tokens", `{"name":"scraper","metrics_only":true}`).Token)
+	for _, route := range routes {
+		scraper.do(403, route.line(), "")
+	}
+	f.do(400, "POST /v1/tokens", `{"name":"both","metrics_only":true,"queues":["orders"]}`)
+}
+
+func TestRevokingTheFirstTokenMakesAnother(t *testing.T) {
+	f := newFixture(t)
+	f.fill("orders", "a")
+	f.do(200, "POST /v1/queues/orders/receive?lease=12h", "")
+	f.do(204, "DELETE /v1/tokens/First", "")
+	f.do(401, "GET /v1/grant", "")
+	next, err := ReadToken(filepath.Join(f.host.dir, TokenFile))
+	require.NoError(t, err)
+	f.as(next).holds("orders", "a")
+}
+
 func TestALimitedTokenKeepsToItsQueues(t *testing.T) {
 	f := newFixture(t)
 	shop := f.as(f.do(201, "POST /v1/tokens", `{"name":"shop","queues":["Orders","DIRECT=TCP:127.0.0.9\\private$\\q"]}`).Token)
@@ -102,7 +122,7 @@ func TestTokensOutlastARestartUntilRevoked(t *testing.T) {
 	assert.ErrorIs(t, <-waited, errUnauthorized)
 	f.as(revoked).do(401, "GET /v1/grant", "")
 
-	tokens := NewTokens(f.host.dir)
+	tokens := NewTokens(f.host.Files, f.host.dir)
 	require.NoError(t, tokens.Enable())
 	for token, want := range map[string]bool{f.token: true, kept: true, revoked: false} {
 		_, known := tokens.grant(token)
@@ -113,5 +133,5 @@ func TestTokensOutlastARestartUntilRevoked(t *testing.T) {
 	assert.NotContains(t, string(saved), kept)
 
 	require.NoError(t, os.WriteFile(filepath.Join(f.host.dir, TokenFile), []byte("\r\n"), 0o600))
-	assert.ErrorContains(t, NewTokens(f.host.dir).Enable(), "fewer than 16")
+	assert.ErrorContains(t, NewTokens(f.host.Files, f.host.dir).Enable(), "fewer than 16")
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/msmq/msmq/internal/files"
 )
 
 // shutdownGrace is how long requests get to finish after a Drain.
@@ -23,11 +25,15 @@ type Host struct {
 
 // NewHost returns a Host for a directory that the config's Manager has open.
 func NewHost(dir string, config Config) *Host {
-	config.Tokens = NewTokens(dir)
+	if config.Files == nil {
+		config.Files = files.Dir(dir)
+	}
+	config.Tokens = NewTokens(config.Files, dir)
 	h := &Host{Server: NewServer(config), dir: dir}
 	mux := http.NewServeMux()
 	mux.Handle("/", h.mux)
 	mux.HandleFunc("GET /openapi.json", OpenAPI)
+	mux.HandleFunc(filesPath+"{action}", h.serveFiles)
 	h.http = &http.Server{Handler: mux, ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 		widen(conn)
 		return ctx

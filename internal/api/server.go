@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/internal/bridge"
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/qm"
 )
 
@@ -35,6 +36,7 @@ const (
 type Config struct {
 	Manager *qm.Manager
 	Tokens  *Tokens
+	Files   files.Set      // of a Host; nil means those in its directory
 	Bridge  *bridge.Bridge // nil has no routes
 	// Command marks a process that has the directory open only for the length of a command. Its sends
 	// always wait for the remote queue manager, and it gives the directory up when asked.

@@ -10,20 +10,19 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/msmq/msmq/internal/vfs"
+	"github.com/msmq/msmq/internal/files"
 )
 
 const (
 	// TokenFile, in the data directory, holds the first token, which may do everything.
-	TokenFile  = "token"
-	grantsFile = "tokens.json"
+	TokenFile  = files.Token
+	grantsFile = files.Grants
 	firstName  = "first"
 
 	minTokenLength = 16
@@ -32,14 +31,18 @@ const (
 
 var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
-// Tokens are the bearer tokens of a data directory. Only the process that has the directory open may use them.
+// Tokens are the bearer tokens of a queue manager. Only the process that has it open may use them.
 type Tokens struct {
-	dir string
+	set files.Set
+	dir files.Dir // where people look for the first token, even if the set is elsewhere
+
+	// changing is held while the set is used, which may wait for a database. Requests need only mu.
+	changing sync.Mutex
+	loaded   bool
 
 	mu     sync.Mutex
-	first  string // its hash, after Enable
+	first  storedToken // after Enable
 	stored []storedToken
-	loaded bool
 }
 
 type storedToken struct {
@@ -48,8 +51,8 @@ type storedToken struct {
 	revoked signal
 }
 
-// NewTokens returns the tokens of a directory. It reads them when they are first needed.
-func NewTokens(dir string) *Tokens { return &Tokens{dir: dir} }
+// NewTokens returns the tokens in a set of files, for a data directory. It reads them when they are first needed.
+func NewTokens(set files.Set, dir string) *Tokens { return &Tokens{set: set, dir: files.Dir(dir)} }
 
 func hashToken(token string) string {
 	sum := sha256.Sum256([]byte(token))
@@ -61,45 +64,88 @@ func newToken() string { return "msmq_" + rand.Text() }
 // ReadToken returns the token in a file, without the white space around it.
 func ReadToken(path string) (string, error) {
 	text, err := os.ReadFile(path)
-	return strings.TrimSpace(string(trimBOM(text))), err
+	return trimToken(text), err
 }
 
-// Enable reads all tokens, and makes the first if its file is missing.
+func trimToken(text []byte) string { return strings.TrimSpace(string(trimBOM(text))) }
+
+// Enable reads all tokens. If the set has no first one, it gets the one in the data directory, or a new one.
 func (t *Tokens) Enable() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	path := filepath.Join(t.dir, TokenFile)
-	token, err := ReadToken(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		token = newToken()
-		err = vfs.Replace(path, []byte(token+"\n"))
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	from, kept := t.set, files.Has(t.set, TokenFile)
+	if !kept {
+		from = t.dir
 	}
-	if err != nil {
+	text, err := from.Read(TokenFile)
+	token := trimToken(text)
+	if errors.Is(err, fs.ErrNotExist) {
+		token, kept = newToken(), false
+	} else if err != nil {
 		return err
 	}
 	if len(token) < minTokenLength {
-		return fmt.Errorf("the token in %s has fewer than %d characters; delete the file to get a new one", path, minTokenLength)
+		return fmt.Errorf("the token in %s has fewer than %d characters; delete the file, or run msmq token revoke first, to get a new one", from.Path(TokenFile), minTokenLength)
 	}
-	t.first = hashToken(token)
+	if !kept {
+		if err := t.set.Write(TokenFile, []byte(token+"\n")); err != nil {
+			return err
+		}
+	}
+	t.setFirst(token)
 	return t.load()
+}
+
+func (t *Tokens) setFirst(token string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.first.SHA256 != "" {
+		t.first.revoked.raise()
+	}
+	t.first = storedToken{Grant{Name: firstName}, hashToken(token), newSignal()}
+}
+
+// CopyFirst makes the data directory's TokenFile show the first token.
+func (t *Tokens) CopyFirst() error {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	text, err := t.set.Read(TokenFile)
+	if shown, _ := t.dir.Read(TokenFile); err != nil || trimToken(shown) == trimToken(text) { // one that cannot be read is replaced
+		return err
+	}
+	return t.dir.Write(TokenFile, text)
+}
+
+// renewFirst ends the first token, and makes another.
+func (t *Tokens) renewFirst() error {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	token := newToken()
+	err := t.set.Write(TokenFile, []byte(token+"\n"))
+	if err == nil {
+		t.setFirst(token)
+	}
+	return err
 }
 
 func (t *Tokens) load() error {
 	if t.loaded {
 		return nil
 	}
-	path := filepath.Join(t.dir, grantsFile)
-	text, err := os.ReadFile(path)
+	var stored []storedToken
+	text, err := t.set.Read(grantsFile)
 	if err == nil {
-		err = json.Unmarshal(text, &t.stored)
+		err = json.Unmarshal(text, &stored)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("reading %s: %w", path, err)
+		return fmt.Errorf("reading %s: %w", t.set.Path(grantsFile), err)
 	}
-	for i := range t.stored {
-		t.stored[i].revoked = newSignal()
+	for i := range stored {
+		stored[i].revoked = newSignal()
 	}
-	t.loaded = true
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stored, t.loaded = stored, true
 	return nil
 }
 
@@ -108,8 +154,8 @@ func (t *Tokens) grant(token string) (storedToken, bool) {
 	hash := hashToken(token)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if hash == t.first {
-		return storedToken{Grant: Grant{Name: firstName}}, true
+	if hash == t.first.SHA256 {
+		return t.first, true
 	}
 	for _, stored := range t.stored {
 		if stored.SHA256 == hash {
@@ -121,8 +167,8 @@ func (t *Tokens) grant(token string) (storedToken, bool) {
 
 // update saves what change makes of the list, and only then puts it in force.
 func (t *Tokens) update(change func([]storedToken) ([]storedToken, error)) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.changing.Lock()
+	defer t.changing.Unlock()
 	if err := t.load(); err != nil {
 		return err
 	}
@@ -132,11 +178,13 @@ func (t *Tokens) update(change func([]storedToken) ([]storedToken, error)) error
 	}
 	text, err := json.MarshalIndent(stored, "", "  ")
 	if err == nil {
-		err = vfs.Replace(filepath.Join(t.dir, grantsFile), text)
+		err = t.set.Write(grantsFile, text)
 	}
 	if err != nil {
 		return err
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, old := range t.stored {
 		if !slices.ContainsFunc(stored, named(old.Name)) {
 			old.revoked.raise()
@@ -161,12 +209,12 @@ type Issued struct {
 }
 
 func (s *Server) listTokens(c *call) error {
-	s.Tokens.mu.Lock()
+	s.Tokens.changing.Lock()
 	err, list := s.Tokens.load(), []Grant{}
 	for _, stored := range s.Tokens.stored {
 		list = append(list, stored.Grant)
 	}
-	s.Tokens.mu.Unlock()
+	s.Tokens.changing.Unlock()
 	return reply(c, http.StatusOK, tokenList{list}, err)
 }
 
@@ -196,17 +244,27 @@ func (s *Server) createToken(c *call) error {
 
 func (s *Server) revokeToken(c *call) error {
 	name := c.request.PathValue("name")
-	err := s.Tokens.update(func(stored []storedToken) ([]storedToken, error) {
-		if strings.EqualFold(name, firstName) {
-			return nil, errInvalid.because("to replace the first token, delete the file %q in the data directory and restart the server", TokenFile)
-		}
-		if !slices.ContainsFunc(stored, named(name)) {
-			return nil, errNoToken.because("there is no token named %q", name)
-		}
-		return slices.DeleteFunc(stored, named(name)), nil
-	})
-	if err == nil { // nobody else could end its leases, which may last for hours
-		s.leases.releaseAll(func(h *heldLease) bool { return strings.EqualFold(h.owner, name) })
+	isFirst := strings.EqualFold(name, firstName)
+	var err error
+	if isFirst {
+		err = s.Tokens.renewFirst()
+	} else {
+		err = s.Tokens.update(func(stored []storedToken) ([]storedToken, error) {
+			if !slices.ContainsFunc(stored, named(name)) {
+				return nil, errNoToken.because("there is no token named %q", name)
+			}
+			return slices.DeleteFunc(stored, named(name)), nil
+		})
 	}
-	return c.done(err)
+	if err != nil {
+		return err
+	}
+	// Nobody else could end its leases, which may last for hours.
+	s.leases.releaseAll(func(h *heldLease) bool { return strings.EqualFold(h.owner, name) })
+	if isFirst {
+		if err := s.Tokens.CopyFirst(); err != nil {
+			return fmt.Errorf("the first token is revoked, but the new one is not in the data directory: %w", err)
+		}
+	}
+	return c.done(nil)
 }

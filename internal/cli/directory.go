@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"github.com/msmq/msmq/directory"
 	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/security"
@@ -42,26 +42,23 @@ Without a server, list other hosts' queues in the file ` + directory.FileName + 
   id = 0b7c3c1e-52a4-4f0b-9d57-3f1c5a8e2d10
   label = Orders
 
-A running server takes up changes to the file and the settings at once.`,
-	}, a.directorySet(), a.directoryShow(), a.directoryUnset(), a.directoryJoin(), a.directoryPublish(), a.directoryRegister())
+A running server takes up changes to the file and the settings at once. With "msmq serve --store" both
+are in the database: run these commands where the server is active, and give it the file with "import".`,
+	}, a.directorySet(), a.directoryShow(), a.directoryUnset(), a.directoryJoin(), a.directoryPublish(), a.directoryRegister(),
+		a.directoryImport(), a.directoryExport())
 }
 
-// localDirectory returns the data directory, for the commands that work on its settings.
-func (a *app) localDirectory() (string, error) {
-	if a.target.remoteURL() != "" {
-		return "", misuse("directory settings are on the queue manager's own host: run this there, or name a data directory with --dir")
-	}
-	return a.target.directory()
-}
-
-// onLDAP makes a command's RunE of a function that needs the LDAP server.
-func (a *app) onLDAP(f func(ctx context.Context, dir string, settings ldap.Settings, source *ldap.Source, args []string) error) func(*cobra.Command, []string) error {
+// onFiles makes a command's RunE of a function that needs the queue manager's files.
+func (a *app) onFiles(f func(ctx context.Context, set files.Set, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		dir, err := a.localDirectory()
-		if err != nil {
-			return err
-		}
-		settings, err := ldap.ReadSettings(dir)
+		return a.withFiles(cmd.Context(), func(set files.Set) error { return f(cmd.Context(), set, args) })
+	}
+}
+
+// onLDAP is onFiles for a function that needs the LDAP server too.
+func (a *app) onLDAP(f func(ctx context.Context, set files.Set, settings ldap.Settings, source *ldap.Source, args []string) error) func(*cobra.Command, []string) error {
+	return a.onFiles(func(ctx context.Context, set files.Set, args []string) error {
+		settings, err := ldap.ReadSettingsIn(set)
 		if err != nil {
 			return err
 		}
@@ -69,8 +66,8 @@ func (a *app) onLDAP(f func(ctx context.Context, dir string, settings ldap.Setti
 		if err != nil {
 			return err
 		}
-		return errors.Join(f(cmd.Context(), dir, settings, source, args), source.Rest())
-	}
+		return errors.Join(f(ctx, set, settings, source, args), source.Rest())
+	})
 }
 
 func (a *app) directorySet() *cobra.Command {
@@ -81,7 +78,8 @@ func (a *app) directorySet() *cobra.Command {
 		Long: `Name the domain's LDAP servers and an account. The settings are tried before they are kept.
 
 A SERVER is a host, ldaps://HOST[:PORT], or ldap://HOST[:PORT] for StartTLS. The password comes from
---password-file or $` + ldapPasswordVariable + `, and is kept in the data directory for its owner alone.`,
+--password-file or $` + ldapPasswordVariable + `, and is kept unencrypted: in the data directory for its
+owner alone, or in the database of "msmq serve --store".`,
 		Example: "  msmq directory set dc1.example.com dc2.example.com --user msmq@example.com --password-file secret.txt --ldap-ca ca.pem",
 	}
 	flags := cmd.Flags()
@@ -90,12 +88,8 @@ A SERVER is a host, ldaps://HOST[:PORT], or ldap://HOST[:PORT] for StartTLS. The
 	flags.StringVar(&authorities, "ldap-ca", "", "trust the PEM certificates in this `file` (default: the system's)")
 	flags.StringVar(&settings.Base, "base", "", "search under this distinguished `name` (default: the server's domain)")
 	flags.BoolVar(&settings.NoTLS, "no-tls", false, "let ldap:// carry the password and all answers unprotected")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := a.localDirectory()
-		if err != nil {
-			return err
-		}
-		if settings.Password, err = a.readLDAPPassword(cmd.Context(), passwordFile); err != nil {
+	cmd.RunE = a.onFiles(func(ctx context.Context, set files.Set, args []string) (err error) {
+		if settings.Password, err = a.readLDAPPassword(ctx, passwordFile); err != nil {
 			return err
 		}
 		if authorities != "" {
@@ -110,11 +104,11 @@ A SERVER is a host, ldaps://HOST[:PORT], or ldap://HOST[:PORT] for StartTLS. The
 		if err != nil {
 			return misuse("%w", err)
 		}
-		if _, err = source.Check(cmd.Context()); err != nil {
+		if _, err = source.Check(ctx); err != nil {
 			return fmt.Errorf("nothing was changed: %w", err)
 		}
-		return errors.Join(settings.Save(dir), source.Rest())
-	}
+		return errors.Join(settings.SaveIn(set), source.Rest())
+	})
 	return cmd
 }
 
@@ -142,7 +136,7 @@ func (a *app) readLDAPPassword(ctx context.Context, file string) (ldap.Password,
 func (a *app) directoryShow() *cobra.Command {
 	return &cobra.Command{
 		Use: "show", Short: "Show the LDAP settings, and try them", Args: arguments(0, 0), Example: "  msmq directory show",
-		RunE: a.onLDAP(func(ctx context.Context, _ string, s ldap.Settings, source *ldap.Source, _ []string) error {
+		RunE: a.onLDAP(func(ctx context.Context, _ files.Set, s ldap.Settings, source *ldap.Source, _ []string) error {
 			base, err := source.Check(ctx)
 			rows := [][]string{{"servers", strings.Join(s.Servers, ", ")}, {"user", s.User}, {"base", cmp.Or(base, s.Base)}}
 			if s.NoTLS {
@@ -156,13 +150,13 @@ func (a *app) directoryShow() *cobra.Command {
 func (a *app) directoryUnset() *cobra.Command {
 	return &cobra.Command{
 		Use: "unset", Short: "Stop using LDAP, and forget the password and cached answers", Args: arguments(0, 0), Example: "  msmq directory unset",
-		RunE: func(*cobra.Command, []string) error {
-			dir, err := a.localDirectory()
+		RunE: a.onFiles(func(_ context.Context, set files.Set, _ []string) error {
+			dir, err := a.target.directory()
 			if err != nil {
 				return err
 			}
-			return ldap.RemoveSettings(dir)
-		},
+			return errors.Join(set.Remove(ldap.SettingsFile), ldap.RemoveAnswers(dir))
+		}),
 	}
 }
 
@@ -173,11 +167,16 @@ func (a *app) directoryJoin() *cobra.Command {
 		Long: `Enter this queue manager in the directory under HOST, the DNS name at which others reach it.
 
 Active Directory chooses a queue manager's GUID, and a data directory keeps the one that it started with.
-So on a new data directory run "directory set" and "directory join" before any command that makes a queue.`,
+So on a new data directory run "directory set" and "directory join" before any command that makes a queue.
+For a queue manager in a database, do that first, and then "msmq store migrate --to".`,
 		Example: "  msmq directory join linux01.example.com", ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cmd.Flags().BoolVar(&takeOver, "take-over", false, "become the queue manager that the directory has for HOST, which must have stopped for good")
-	cmd.RunE = a.onLDAP(func(ctx context.Context, dir string, _ ldap.Settings, source *ldap.Source, args []string) error {
+	cmd.RunE = a.onLDAP(func(ctx context.Context, _ files.Set, _ ldap.Settings, source *ldap.Source, args []string) error {
+		dir, err := a.target.directory()
+		if err != nil {
+			return err
+		}
 		own, err := a.existingID(ctx, dir)
 		if err != nil {
 			return err
@@ -260,8 +259,8 @@ func (a *app) directoryRegister() *cobra.Command {
 		Long: `Register our signing certificate for an account, and put that account's SID in signed messages.
 Receivers in the domain then take them as authenticated. The default account is that of "directory set".`,
 		Example: "  msmq directory register\n  msmq directory register billing@example.com", ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onLDAP(func(ctx context.Context, dir string, s ldap.Settings, source *ldap.Source, args []string) error {
-			folder := security.NewFolder(filepath.Join(dir, security.FolderName))
+		RunE: a.onLDAP(func(ctx context.Context, set files.Set, s ldap.Settings, source *ldap.Source, args []string) error {
+			folder := security.FolderIn(set)
 			ring, err := folder.Keyring()
 			if err != nil {
 				return err

@@ -2,16 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/rsa"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/msmq/msmq/internal/vfs"
+	"github.com/msmq/msmq/internal/files"
+	"github.com/msmq/msmq/internal/pgstore"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/security/pfx"
 	"github.com/msmq/msmq/wire"
@@ -20,58 +21,65 @@ import (
 func init() { register((*app).keyCommand) }
 
 func (a *app) keyCommand() *cobra.Command {
-	return group(&cobra.Command{
+	cmd := group(&cobra.Command{
 		Use:   "key",
 		Short: "Make, import, export and trust keys for signed and encrypted messages",
 		Long: `Make, import, export and trust keys for signed and encrypted messages.
 
 A queue manager has two keys. It signs with the "signing" key, whose certificate receivers trust. Others
 encrypt for its "exchange" key. All are files in the folder "keys" of the data directory, and a running
-server sees each change at once.`,
+server sees each change at once. With "msmq serve --store" they are in the database: run these commands
+where the server is active.`,
 		Example: `  msmq key make --name shop
   msmq key export signing > shop.pem
   msmq key list`,
 	}, a.keyMake(), a.keyImport(), a.keyExport(), a.keyTrust(), a.keyForget(), a.keyList(), a.keySet())
+	cmd.PersistentFlags().String("store", "", "work on the stopped queue manager in the PostgreSQL database at this `URL`")
+	return cmd
 }
 
-// keyFolder returns the data directory's folder of keys.
-func (a *app) keyFolder() (*security.Folder, error) {
-	if a.target.remoteURL() != "" {
-		return nil, misuse("keys are files on the queue manager's own host: run this there, or name a data directory with --dir")
+// onKeyFolder makes a command's RunE of a function that needs the queue manager's folder of keys.
+func (a *app) onKeyFolder(f func(folder *security.Folder, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		use := func(set files.Set) error { return f(security.FolderIn(set), args) }
+		if url := cmd.Flag("store").Value.String(); url != "" {
+			const instead = "run this without --store where the server is active"
+			return a.withStoppedDatabase(cmd.Context(), url, instead, func(m *pgstore.Medium) error { return use(m.Files()) })
+		}
+		return a.withFiles(cmd.Context(), use)
 	}
-	dir, err := a.target.directory()
-	if err == nil {
-		err = vfs.OS.MakePrivateDir(dir)
-	}
-	return security.NewFolder(filepath.Join(dir, security.FolderName)), err
 }
 
-// recipientKey returns the exchange key that the data directory has for a host, if any. It makes no directory.
-func (a *app) recipientKey(host string) (*rsa.PublicKey, error) {
+// recipientKey returns the exchange key that the data directory's queue manager has for a host, if any.
+// It makes no directory.
+func (a *app) recipientKey(host string) (key *rsa.PublicKey, _ error) {
 	dir, noDirectory := a.target.directory()
 	if noDirectory != nil {
 		return nil, nil
 	}
-	ring, err := security.NewFolder(filepath.Join(dir, security.FolderName)).Keyring()
-	if err != nil {
-		return nil, err
-	}
-	return ring.Recipients[security.RecipientName(host)], nil
+	local := *a
+	local.target.dir = dir // whatever $MSMQ_SERVER says
+	ctx, cancel := context.WithTimeout(context.Background(), claimPatience)
+	defer cancel()
+	err := local.withFiles(ctx, func(set files.Set) error {
+		ring, err := security.FolderIn(set).Keyring()
+		if err == nil {
+			key = ring.Recipients[security.RecipientName(host)]
+		}
+		return err
+	})
+	return key, err
 }
 
-// onKeys makes a command's RunE of a function that needs the keys.
+// onKeys is onKeyFolder for a function that needs the keys too.
 func (a *app) onKeys(f func(folder *security.Folder, ring *security.Keyring, args []string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
-		folder, err := a.keyFolder()
-		if err != nil {
-			return err
-		}
+	return a.onKeyFolder(func(folder *security.Folder, args []string) error {
 		ring, err := folder.Keyring()
 		if err != nil {
 			return err
 		}
 		return f(folder, ring, args)
-	}
+	})
 }
 
 // The two keys of our own.
@@ -257,12 +265,7 @@ func (a *app) keyForget() *cobra.Command {
 	return &cobra.Command{
 		Use: "forget NAME", Short: "Stop trusting a sender or a recipient, or delete a retired exchange key",
 		Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(_ *cobra.Command, args []string) error {
-			folder, err := a.keyFolder() // and not its keyring, which a damaged file keeps from being read
-			if err != nil {
-				return err
-			}
-			return folder.Forget(args[0])
-		},
+		// Not onKeys, since a damaged file keeps the keyring from being read.
+		RunE: a.onKeyFolder(func(folder *security.Folder, args []string) error { return folder.Forget(args[0]) }),
 	}
 }

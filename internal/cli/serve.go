@@ -16,6 +16,7 @@ import (
 
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/bridge"
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/metrics"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
@@ -69,6 +70,7 @@ type server struct {
 	web     webSettings
 	srmp    srmpListener
 	dir     string
+	files   files.Set // nil for those in dir
 	manager *qm.Manager
 	bridge  *bridge.Bridge
 	host    *api.Host
@@ -198,7 +200,7 @@ func (s *server) openManager(ctx context.Context) error {
 }
 
 func (s *server) openSocket(context.Context) error {
-	s.host = api.NewHost(s.dir, api.Config{Manager: s.manager, Bridge: s.bridge})
+	s.host = api.NewHost(s.dir, api.Config{Manager: s.manager, Files: s.files, Bridge: s.bridge})
 	s.onStop(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/config"
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/pgstore"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/qm"
@@ -98,6 +99,14 @@ func (s *server) markDirectory() (err error) {
 	} else if found {
 		return fmt.Errorf(`%s holds a queue manager of its own; move it with "msmq store migrate --to", or choose another --dir`, s.dir)
 	}
+	switch own, err := files.Own(files.Dir(s.dir)); {
+	case err != nil:
+		return err
+	case len(own) > 0 && f.marker.Store == "":
+		return fmt.Errorf(`%s has keys, tokens or directory settings, %.200q, and with --store only those in the database count; make a queue manager of them there with "msmq store migrate --to", or choose another --dir`, s.dir, own)
+	case len(own) > 0: // a stray file must not keep a server from coming back
+		s.log.Warn(`files in the data directory are not used with --store; see "msmq key" and "msmq directory import"`, "files", own)
+	}
 	if !f.marker.Seen {
 		f.marker.Store = f.place.String()
 	}
@@ -138,9 +147,10 @@ func (s *server) takeOver(ctx context.Context) (err error) {
 	}
 	f.medium.Store(medium)
 	s.log.Info("taking over", "store", f.place.String())
-	options := withBackEnds(s.dir, s.options)
-	options.Keys = security.NewFolder(filepath.Join(s.dir, security.FolderName))
-	if s.manager, err = qm.OpenMedium(medium, store.Options{}, options); err != nil {
+	s.files = medium.Files()
+	options := s.options
+	options.Keys, options.Directory = security.FolderIn(s.files), ldap.In(s.files, s.dir)
+	if s.manager, err = qm.OpenMedium(medium, store.Options{}, withBackEnds(s.dir, options)); err != nil {
 		return err
 	}
 	s.onStop(s.manager.Close)

@@ -73,6 +73,9 @@ func (s *server) openHTTP(context.Context) error {
 	if err := s.host.Tokens.Enable(); err != nil {
 		return err
 	}
+	if err := s.host.Tokens.CopyFirst(); err != nil { // a full local disk must not hold up a takeover
+		s.log.Warn("cannot put the first token in the data directory", "error", err)
+	}
 	if err := s.endStandby(); err != nil {
 		return err
 	}

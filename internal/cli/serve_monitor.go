@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
@@ -73,37 +72,6 @@ func (s *server) prepareMetrics(context.Context) error {
 func (s *server) addMonitoring(context.Context) error {
 	s.addProbes(s.mux)
 	s.metrics.Watch(s.manager)
-	s.mux.Handle("GET /metrics", asFor(s.host.Protected(), "/v1/stats", s.metrics.Handler()))
+	s.mux.Handle("GET /metrics", s.host.ProtectMetrics(s.metrics.Handler()))
 	return nil
-}
-
-// asFor lets through the requests whose token may GET a path of the API. The others get the API's refusal.
-func asFor(api http.Handler, path string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		trial, answer := r.Clone(r.Context()), &refusalWriter{ResponseWriter: w}
-		trial.Method, trial.URL = http.MethodGet, &url.URL{Path: path}
-		if api.ServeHTTP(answer, trial); answer.allowed {
-			clear(w.Header())
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-// refusalWriter passes on every answer but 200.
-type refusalWriter struct {
-	http.ResponseWriter
-	allowed bool
-}
-
-func (w *refusalWriter) WriteHeader(status int) {
-	if w.allowed = status == http.StatusOK; !w.allowed {
-		w.ResponseWriter.WriteHeader(status)
-	}
-}
-
-func (w *refusalWriter) Write(p []byte) (int, error) {
-	if w.allowed {
-		return len(p), nil
-	}
-	return w.ResponseWriter.Write(p)
 }

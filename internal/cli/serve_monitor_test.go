@@ -42,7 +42,11 @@ func TestMetricsFollowTheQueuesAndNeedAToken(t *testing.T) {
 
 	assert.NotContains(t, m.get("/metrics", "", http.StatusUnauthorized), "orders")
 	assert.NotContains(t, m.get("/metrics", m.ok("", "token", "create", "app", "--queue", "orders"), http.StatusForbidden), "empty")
-	text := m.get("/metrics", m.ok("", "token", "create", "prometheus", "--read-only"), http.StatusOK)
+	m.get("/metrics", m.ok("", "token", "create", "dashboard", "--read-only"), http.StatusOK)
+	scraper := m.ok("", "token", "create", "prometheus", "--metrics-only")
+	assert.Contains(t, m.get("/v1/queues/orders/messages", scraper, http.StatusForbidden), "limited to /metrics")
+	assert.Regexp(t, `prometheus +metrics-only`, m.ok("", "token", "list"))
+	text := m.get("/metrics", scraper, http.StatusOK)
 	for _, line := range []string{
 		`msmq_queue_messages{queue="orders"} 2`,
 		`msmq_queue_messages{queue="empty"} 0`,

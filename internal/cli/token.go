@@ -18,10 +18,13 @@ func (a *app) tokenCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the tokens other than the first"}
 	listCommand(a, list, (*api.Client).Tokens, []string{"NAME", "ACCESS", "QUEUES", "CREATED"}, func(g api.Grant) []string {
 		access := map[bool]string{true: "read-only", false: "read-write"}[g.ReadOnly]
+		if g.MetricsOnly {
+			access = "metrics-only"
+		}
 		return []string{g.Name, access, cmp.Or(strings.Join(g.Queues, ", "), "all"), g.Created.Local().Format(time.RFC3339)}
 	})
 	revoke := &cobra.Command{
-		Use: "revoke NAME", Short: "End a token at once", Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "revoke NAME", Short: `End a token at once; "first" is replaced by a new one`, Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.onClient(func(ctx context.Context, c *api.Client, args []string) error { return c.RevokeToken(ctx, args[0]) }),
 	}
 	return group(&cobra.Command{
@@ -33,6 +36,7 @@ func (a *app) tokenCommand() *cobra.Command {
 directory. Further ones can be limited.`,
 		Example: `  msmq token create shop --queue orders
   msmq token create dashboard --read-only
+  msmq token create prometheus --metrics-only
   msmq token list
   msmq token revoke shop`,
 	}, a.tokenCreate(), list, revoke)
@@ -54,5 +58,8 @@ func (a *app) tokenCreate() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&grant.ReadOnly, "read-only", false, "let it list, peek and search, but change nothing")
 	cmd.Flags().StringArrayVar(&grant.Queues, "queue", nil, "limit it to the messages of this `queue` or remote destination; repeat for more")
+	cmd.Flags().BoolVar(&grant.MetricsOnly, "metrics-only", false, "let it read /metrics, and nothing else")
+	cmd.MarkFlagsMutuallyExclusive("metrics-only", "read-only")
+	cmd.MarkFlagsMutuallyExclusive("metrics-only", "queue")
 	return cmd
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/e2e"
 	"github.com/msmq/msmq/internal/pgstore/pgtest"
 	"github.com/msmq/msmq/message"
@@ -178,4 +181,44 @@ func TestFailoverAcknowledgesNoExpressMessageWithoutTheLease(t *testing.T) {
 	result = send()
 	p.wake()
 	require.Error(t, <-result, "the woken server must not acknowledge")
+}
+
+func TestFailoverKeepsKeysAndTokensThroughATakeoverAndAnOutage(t *testing.T) {
+	binary, db := e2e.Build(t), pgtest.Need(t)
+	web := netip.AddrPortFrom(e2e.Address(t), 8080).String()
+	p := &pair{t: t, active: e2e.NewServer(t, binary, "--store", db.URL("bank")).Start(), standby: e2e.NewServer(t, binary, "--store", db.URL("bank"), "--http", web)}
+	p.awaitStandby(func() { p.standby.Launch() })
+	sender := e2e.NewServer(t, binary).Start()
+	exported := func(from *e2e.Server, use string) string {
+		from.Run("key", "make", use)
+		path := filepath.Join(t.TempDir(), "key.pem")
+		require.NoError(t, os.WriteFile(path, []byte(from.Run("key", "export", use)), 0o600))
+		return path
+	}
+	p.active.Run("key", "trust", "--sender", "shop", exported(sender, "signing"))
+	sender.Run("key", "trust", "--recipient", p.standby.Address.String(), exported(p.active, "exchange"))
+	p.active.Run("queue", "create", "q", "--authenticate", "--privacy", "required", "--allow-sender", "shop")
+	client := api.Remote("http://"+web, strings.TrimSpace(p.active.Run("token", "create", "app")), nil)
+	defer client.Close(t.Context())
+
+	// The successor first needs its keys and tokens while the database is away.
+	p.failOver((*e2e.Server).Kill)
+	destination := e2e.FormatName(p.active.Address, "q")
+	sender.Run("send", destination, "plain", "--wait") // it opens the session, and is refused
+	require.NoError(t, db.Crash())
+	e2e.Await(t, "the outage is noticed", func() bool { return strings.Contains(p.active.Log(), "the database is away") })
+	_, err := client.Served(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, p.active.Run("key", "list"), "shop")
+	sender.Run("send", destination, "pay 17", "--sign", "--encrypt")
+	e2e.Await(t, "the message has left", func() bool {
+		sessions, err := sender.Client.Sessions(t.Context())
+		return err == nil && slices.ContainsFunc(sessions, func(s queue.Session) bool { return s.Sent > 1 })
+	})
+	require.NoError(t, db.Start())
+
+	e2e.Await(t, "it is acknowledged", func() bool { return sender.Outgoing(destination).Messages == 0 })
+	assert.Equal(t, 1, p.active.Depth("system$;rejected"))
+	assert.Equal(t, "pay 17", strings.TrimSpace(p.active.Run("recv", "q")))
+	assert.NoDirExists(t, filepath.Join(p.active.Dir, "keys"))
 }

@@ -28,6 +28,7 @@ type Medium struct {
 	token int64
 	state state
 	move  string
+	files *table
 
 	keeper, writer, reader *lane
 	step                   int64 // the writer's

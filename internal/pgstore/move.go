@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/internal/vfs"
 )
@@ -30,7 +31,7 @@ type mover struct {
 	dir      string
 	marker   Marker
 	database *Medium
-	files    store.Medium
+	log      store.Medium
 }
 
 // MoveIn moves the queue manager of a directory into a database.
@@ -51,10 +52,10 @@ func MoveOut(ctx context.Context, from Place, dir string, log *slog.Logger) erro
 
 func move(ctx context.Context, dir string, place Place, options Options, run func(*mover) error) (err error) {
 	v := &mover{dir: dir}
-	if v.files, err = store.OpenDir(vfs.OS, dir); err != nil {
+	if v.log, err = store.OpenDir(vfs.OS, dir); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, v.files.Close()) }()
+	defer func() { err = errors.Join(err, v.log.Close()) }()
 	if v.marker, err = ReadMarker(dir); err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (v *mover) intoDatabase() error {
 	if err := db.setState(stateHere, db.move); err != nil {
 		return err
 	}
-	if err := v.eraseFiles(); err != nil {
+	if err := v.eraseDirectory(); err != nil {
 		return err
 	}
 	return Marker{Store: place, Seen: true}.Write(v.dir)
@@ -119,7 +120,21 @@ func (v *mover) fillDatabase(name string) error {
 	if err := db.erase(); err != nil {
 		return err
 	}
-	return store.Copy(v.files, db)
+	if err := store.Copy(v.log, db); err != nil {
+		return err
+	}
+	return v.copyFiles(files.Dir(v.dir), db.files)
+}
+
+// copyFiles verifies the copy by reading both sides anew.
+func (v *mover) copyFiles(from, to files.Set) error {
+	if err := files.Copy(from, to); err != nil {
+		return err
+	}
+	if err := v.database.loadFiles(); err != nil {
+		return err
+	}
+	return files.Compare(files.Dir(v.dir), v.database.files)
 }
 
 func (v *mover) outOfDatabase() error {
@@ -153,26 +168,32 @@ func (v *mover) fillDirectory() error {
 	if found, err := store.HasLog(v.dir); err != nil || found && v.marker.MovingIn == "" {
 		return cmp.Or(err, fmt.Errorf("%s: %w; choose another --dir", v.dir, store.ErrNotEmpty))
 	}
+	if own, err := files.Own(files.Dir(v.dir)); err != nil || len(own) > 0 && v.marker.MovingIn == "" {
+		return cmp.Or(err, fmt.Errorf("%s has keys, tokens or directory settings of its own, %.200q; remove them, or choose another --dir", v.dir, own))
+	}
 	if err := (Marker{Store: db.place.String(), MovingIn: name}).Write(v.dir); err != nil {
 		return err
 	}
-	if err := v.eraseFiles(); err != nil { // of an interrupted copy
+	if err := v.eraseDirectory(); err != nil { // of an interrupted copy
 		return err
 	}
-	if err := store.Copy(db, v.files); err != nil {
+	if err := store.Copy(db, v.log); err != nil {
+		return err
+	}
+	if err := v.copyFiles(db.files, files.Dir(v.dir)); err != nil {
 		return err
 	}
 	return db.setState(stateLeft, name)
 }
 
-// eraseFiles closes the files first, as Windows demands. The marker keeps others off meanwhile.
-func (v *mover) eraseFiles() error {
-	if err := errors.Join(v.files.Close(), store.EraseLog(v.dir)); err != nil {
+// eraseDirectory closes the log first, as Windows demands. The marker keeps others off meanwhile.
+func (v *mover) eraseDirectory() error {
+	if err := errors.Join(v.log.Close(), store.EraseLog(v.dir), files.Erase(files.Dir(v.dir))); err != nil {
 		return err
 	}
-	files, err := store.OpenDir(vfs.OS, v.dir)
+	log, err := store.OpenDir(vfs.OS, v.dir)
 	if err == nil {
-		v.files = files
+		v.log = log
 	}
 	return err
 }
@@ -190,7 +211,10 @@ func (m *Medium) setState(to state, move string) error {
 }
 
 func (m *Medium) erase() error {
-	err := m.commit(sql(`UPDATE msmq_managers SET head0 = NULL, head1 = NULL WHERE id = $1`))
+	err := m.commit(sql(`UPDATE msmq_managers SET head0 = NULL, head1 = NULL WHERE id = $1`), sql(`DELETE FROM msmq_files WHERE manager = $1`))
+	if err == nil {
+		err = m.loadFiles()
+	}
 	segments, _ := m.Segments() // they are in memory
 	for _, segment := range segments {
 		if err == nil {

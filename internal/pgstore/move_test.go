@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/pgstore/pgtest"
 	"github.com/msmq/msmq/internal/store"
 )
@@ -29,19 +30,32 @@ func TestAnInterruptedMoveLeavesAtMostOneSideAndCanBeFinished(t *testing.T) {
 	require.NoError(t, open(t, ctx, db.URL("q")).Close())
 	exec(t, conn, interruption)
 
-	files, err := store.OpenOwnDir(dir)
+	medium, err := store.OpenOwnDir(dir)
 	require.NoError(t, err)
-	s, err := store.Open(files, store.Options{SegmentSize: 32 << 10})
+	s, err := store.Open(medium, store.Options{SegmentSize: 32 << 10})
 	require.NoError(t, err)
 	s.List(1).Append(store.Entry{}, nil, make([]byte, 40<<10))
 	require.NoError(t, s.Close())
+
+	kept := files.Dir(t.TempDir())
+	for name, content := range map[string]string{"keys/exchange.pem": "key", files.Token: "token", files.Listing: ""} {
+		require.NoError(t, kept.Write(name, []byte(content)))
+	}
+	require.NoError(t, files.Copy(kept, files.Dir(dir)))
 
 	serves := func(m store.Medium, err error) bool {
 		if err != nil {
 			return false
 		}
 		defer m.Close()
+		var set files.Set = files.Dir(dir)
+		if database, ok := m.(*Medium); ok {
+			set = database.Files()
+		}
 		report, _ := store.Verify(m) // an unused place has no entries
+		if report.Entries > 0 {
+			require.NoError(t, files.Compare(kept, set), "the side that serves has every file")
+		}
 		return report.Entries == 1 && len(report.Problems) == 0
 	}
 	sides := func() string {
@@ -77,6 +91,9 @@ func TestAnInterruptedMoveLeavesAtMostOneSideAndCanBeFinished(t *testing.T) {
 			require.Equal(t, d.sides, sides(), "step %d", step)
 		}
 	}
+	var left int
+	require.NoError(t, conn.QueryRow(ctx, `SELECT count(*) FROM msmq_files`).Scan(&left))
+	require.Zero(t, left, "no secret stays behind")
 	require.Greater(t, interrupted, 8)
 	require.Positive(t, neither, "a move was cut between barring one side and freeing the other")
 }

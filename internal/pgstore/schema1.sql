@@ -27,6 +27,14 @@ CREATE TABLE msmq_log (
 ) WITH (toast_tuple_target = 8160);
 ALTER TABLE msmq_log ALTER data SET STORAGE PLAIN;
 
+-- Tokens, keys and directory settings, under the names that they have in a data directory. Some are secret.
+CREATE TABLE msmq_files (
+    manager integer NOT NULL REFERENCES msmq_managers ON DELETE CASCADE,
+    name    text NOT NULL,
+    content bytea NOT NULL,
+    PRIMARY KEY (manager, name)
+);
+
 -- Makes this transaction's commit wait for the disk and for synchronous replicas.
 CREATE FUNCTION msmq_commit_durably() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

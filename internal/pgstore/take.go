@@ -67,7 +67,7 @@ func take(ctx context.Context, place Place, options Options) (*Medium, error) {
 		return nil, fmt.Errorf("%s: %w", place, err)
 	}
 	m.startKeeping(ctx)
-	if err := m.load(); err != nil {
+	if err := cmp.Or(m.load(), m.loadFiles()); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
