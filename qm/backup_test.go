@@ -102,6 +102,26 @@ func TestARestoredCopyRepeatsNoMessageAndDropsNone(t *testing.T) {
 	})
 }
 
+// The copy knows only an earlier sequence than the sender has got to.
+func TestARestoredReceiverCatchesUpWithItsSender(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.host(1), w.host(2).create("tx", queue.Options{Transactional: true})
+		a.send(b.name("tx"), transactional("before the backup")...)
+		dir := b.backup()
+		a.send(b.name("tx"), transactional("gone with the original")...)
+		w.pass(time.Minute)
+		b.kill()
+		a.send(b.name("tx"), transactional("meanwhile")...)
+		b.restore(dir)
+		a.send(b.name("tx"), transactional("after")...)
+		w.pass(5 * time.Minute)
+		assert.Equal(w, []string{"before the backup", "meanwhile", "after"}, bodies(b.peek("tx")))
+		outgoing, err := a.Outgoing()
+		require.NoError(w, err)
+		assert.Empty(w, outgoing, "the sender has let go of all")
+	})
+}
+
 func TestABackupTakenDuringTransactionsHoldsEachMessageOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host(1)
