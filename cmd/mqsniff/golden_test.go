@@ -23,7 +23,7 @@ var moreCommands = map[string][]string{
 	"malformed-packet.pcap": {"-v --since 2.5ms --until 3ms", "--json"},
 	"queue-not-found.pcap":  {"-v --class nack", "--json", "trace --json", "diagnose --json"},
 	"slow-receiver.pcap":    {"stats", "stats --json"},
-	"srmp.pcap":             {"--json", "-v --until 2ms"},
+	"srmp.pcap":             {"--json", "-v --until 3ms"},
 }
 
 func TestEveryCaptureGivesItsGoldenOutput(t *testing.T) {

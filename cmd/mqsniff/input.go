@@ -17,6 +17,7 @@ import (
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/show"
+	"github.com/msmq/msmq/sniff/stream"
 	"github.com/msmq/msmq/sniff/track"
 )
 
@@ -170,8 +171,12 @@ func parsePorts(typed []string) (ports []uint16, err error) {
 
 // follow runs a tracker with the hooks over the input.
 func (a *app) follow(ctx context.Context, files []string, hooks ...track.Hooks) (sniff.Summary, error) {
-	tracker := track.New(&a.filter, hooks...)
-	breaks := 0
+	breaks, oneWay := 0, 0
+	tracker := track.New(&a.filter, append(hooks, track.Hooks{Ended: func(s *track.Session) {
+		if s.Packets > 0 && s.Seen(stream.Client) != s.Seen(stream.Server) {
+			oneWay++
+		}
+	}})...)
 	a.resumed = func(at capture.Stamp) {
 		breaks++
 		tracker.Resume(at)
@@ -187,6 +192,9 @@ func (a *app) follow(ctx context.Context, files []string, hooks ...track.Hooks) 
 	}
 	if err == nil && breaks > 0 {
 		a.warn(fmt.Sprintf("the capture has %s between its files or sections, and would lack an answer that came then", show.Count(breaks, "break")))
+	}
+	if err == nil && oneWay > 0 {
+		a.warn(fmt.Sprintf("the capture has only one direction of %s, and would lack the answers there", show.Count(oneWay, "session")))
 	}
 	return summary, cmp.Or(err, a.failure)
 }

@@ -51,14 +51,24 @@ frame that completed the packet, as Wireshark counts, and its time in UTC.`,
 
 func (a *app) list(ctx context.Context, files []string, format func([]byte, *sniff.Record) []byte, tcp bool) error {
 	a.streaming = true
+	var shown, connections bool
 	summary, err := a.decode(ctx, files, func(r *sniff.Record) error {
+		connections = connections || r.Type == sniff.TCP
 		if r.Type == sniff.TCP && (!tcp || r.Event == stream.End) || !a.filter.Match(r) {
 			return nil
 		}
+		shown = true
 		return a.write(format(a.buffer(), r))
 	})
 	if hidden := summary.Gaps + summary.Malformed; err == nil && hidden > 0 && a.filter.OnMessages() {
 		a.warn(fmt.Sprintf("the capture has gaps or malformed packets (%d), which may hide matching messages", hidden))
+	}
+	switch {
+	case err != nil, shown:
+	case summary.Packets > 0:
+		a.say("the filters match none of %s", show.Count(summary.Packets, "packet"))
+	case connections && !tcp:
+		a.say("there are attempts to connect: --tcp lists them, and mqsniff diagnose explains them")
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,10 +55,13 @@ would the capture. Filters narrow all but the findings, and the diagrams follow 
 	return c
 }
 
-// checkReportPath keeps "-o *.pcap" from replacing a capture.
+// checkReportPath keeps "-o *.pcap" from replacing a capture, and a long capture from ending with nowhere to write.
 func checkReportPath(path string) error {
 	if path == "" {
 		return misusef("name the page with -o, such as -o report.html")
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("the folder for %s: %w", path, err)
 	}
 	info, err := os.Stat(path)
 	if page := strings.HasPrefix(strings.ToLower(filepath.Ext(path)), ".htm"); err == nil && info.Size() > 0 && !page {

@@ -25,16 +25,20 @@ func (a *app) traceCommand() *cobra.Command {
   mqsniff trace --troubled --json captures/queue-not-found.pcap`,
 		RunE: func(c *cobra.Command, files []string) error {
 			a.streaming = true
-			color := a.color()
+			color, messages, shown := a.color(), 0, false
 			_, err := a.follow(c.Context(), files, track.Hooks{Done: func(m *track.Message) {
-				switch {
-				case !m.Selected, troubled && !m.Troubled():
-				case a.json:
+				if messages++; !m.Selected || troubled && !m.Troubled() {
+					return
+				}
+				if shown = true; a.json {
 					a.failure = a.write(show.AppendTraceJSON(a.buffer(), m))
-				default:
+				} else {
 					a.failure = a.write(show.AppendTrace(a.buffer(), m, color))
 				}
 			}})
+			if err == nil && !shown && messages > 0 {
+				a.say("the filters match none of %s", show.Count(messages, "message"))
+			}
 			return err
 		},
 	}

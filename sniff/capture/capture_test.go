@@ -155,10 +155,11 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 	trace := []byte{2: 1, 74: 2, 75: 0xc0, 200: 0}
 	for want, file := range map[string][]byte{
 		"Network Monitor capture; convert it with: editcap": []byte("GMBU\x00\x02\x01\x00"),
-		"pktmon etl2pcap": trace,
-		"is empty":        nil,
-		"not a pcap":      []byte("a text file, of all things"),
-		"file header":     talk(false).Pcap()[:20],
+		"pktmon etl2pcap":  trace,
+		"bare MSMQ packet": []byte("\x10\x00\x03\x00LIOR\x24\x00\x00\x00"),
+		"is empty":         nil,
+		"not a pcap":       []byte("a text file, of all things"),
+		"file header":      talk(false).Pcap()[:20],
 	} {
 		require.ErrorContains(t, read(t, file).err, want)
 	}

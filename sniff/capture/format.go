@@ -46,6 +46,8 @@ func foreignFormat(head []byte, extension string) error {
 	case isEventTrace(head), extension == ".etl":
 		return errors.New("this is a Windows event trace (ETL); convert it with: pktmon etl2pcap FILE.etl --out FILE.pcapng " +
 			"(or, if netsh trace wrote it: etl2pcapng FILE.etl FILE.pcapng)")
+	case len(head) >= 8 && string(head[4:8]) == "LIOR":
+		return errors.New("this is a bare MSMQ packet; make a capture of it with: od -Ax -tx1 -v FILE | text2pcap -T 49152,1801 - FILE.pcapng")
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("MSCF")):
 		return errors.New("this is a zip or cab archive; unpack the capture first")
 	}
