@@ -11,7 +11,8 @@ import (
 )
 
 // Backup writes a consistent copy of the queue manager to dir, which must be new or empty, and verifies it.
-// The copy holds all that was done before the call. Other calls and sessions go on meanwhile.
+// The copy holds all that was done before the call, and the keys and directory settings that are in the data
+// directory. Other calls and sessions go on meanwhile.
 //
 // To restore, Open the copy in place of the original. It keeps the GUID, and skips the message and sequence
 // ids that the original may have used since. Outgoing transactional messages in it may have been delivered
@@ -29,7 +30,7 @@ func (m *Manager) Backup(ctx context.Context, dir string) error {
 		defer m.mu.Unlock()
 		snapshot.Release()
 	}()
-	err = store.FillDir(ctx, dir, snapshot.WriteTo)
+	err = snapshot.WriteToDir(ctx, dir)
 	if errors.Is(err, store.ErrOccupied) {
 		return fmt.Errorf("%w: %w", queue.ErrInvalid, err)
 	}

@@ -14,9 +14,14 @@ import (
 
 func init() { register((*app).storeCommand) }
 
-const restoreHelp = `Use the copy in place of the original, never beside it: both have one GUID. It skips the ids that
+const restoreHelp = `The copy is a data directory with the queues, messages, private keys and directory settings, so
+guard it as you do the original. It has none of the tokens for the HTTP API.
+
+Use the copy in place of the original, never beside it: both have one GUID. It skips the ids that
 the original may have used since. Its outgoing transactional messages may have been delivered
 already, so they move to system$;deadxact, from where "msmq move" sends them again.`
+
+const lostQueues = "the names and options of queues are lost, though their messages were copied"
 
 func (a *app) storeCommand() *cobra.Command {
 	return group(&cobra.Command{
@@ -65,7 +70,7 @@ Where the record of a receive is lost, that message comes back.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withStoppedStoreAt(cmd.Context(), *url, func(from store.Medium) error {
 			var found storeReport
-			err := store.FillDir(cmd.Context(), args[0], func(to store.Medium) error {
+			err := store.FillDirFrom(cmd.Context(), args[0], from, func(to store.Medium) error {
 				report, err := store.Salvage(from, to)
 				found = describeStore(report, to)
 				return err
@@ -84,8 +89,7 @@ func (a *app) storeBackup() *cobra.Command {
 		Use: "backup NEW_DIR", Short: "Write a consistent copy, while the server runs or not",
 		Long: `Write a consistent copy to a new or empty directory, and verify it.
 
-A running server writes the copy itself, as its own user, and goes on serving. The copy is a data
-directory with all queues and messages, and without the tokens for the HTTP API.
+A running server writes the copy itself, as its own user, and goes on serving.
 
 ` + restoreHelp,
 		Args: arguments(1, 1), ValidArgsFunction: completeDirectory,
@@ -145,6 +149,15 @@ func describeStore(report store.Report, m store.Medium) storeReport {
 		names := engine.QueueNames(m)
 		for _, p := range report.Problems {
 			described.Problems = append(described.Problems, storeProblem{p.Err.Error(), names[p.List], p.Entries})
+		}
+		homeless := 0
+		for list, count := range report.Copied {
+			if names[list] == "" {
+				homeless += count
+			}
+		}
+		if homeless > 0 {
+			described.Problems = append(described.Problems, storeProblem{Cause: lostQueues, Messages: homeless})
 		}
 	}
 	return described

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msmq/msmq/internal/cli"
+	"github.com/msmq/msmq/internal/files"
+	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/qm"
 )
 
@@ -54,6 +56,82 @@ func TestStoreCommandsFindDamageAndSaveTheRest(t *testing.T) {
 	assert.Contains(t, onStore(t, dir, 1, "store", "salvage", salvaged), "(1 message of private$\\orders)\ncopied 2 messages")
 	assert.Equal(t, "before\nafter\n", onStore(t, salvaged, 0, "recv", "orders", "--all"))
 	assert.Equal(t, "before\nthe victim\nafter\n", onStore(t, backup, 0, "recv", "orders", "--all"))
+}
+
+func TestACopyHasTheKeysAndSettingsButNoTokens(t *testing.T) {
+	dir := t.TempDir()
+	onStore(t, dir, 0, "queue", "create", "orders")
+	onStore(t, dir, 0, "send", "orders", "the victim")
+	kept := map[string]string{"keys/settings.json": "{}", "keys/notes": "any file", files.Listing: "# none", files.LDAP: "{}"}
+	for name, content := range kept {
+		require.NoError(t, files.Dir(dir).Write(name, []byte(content)))
+	}
+	require.NoError(t, files.Dir(dir).Write(files.Token, []byte("a token")))
+	require.NoError(t, files.Dir(dir).Write(files.Grants, []byte("[]")))
+
+	var copied string
+	for _, command := range []string{"backup", "salvage"} {
+		copied = t.TempDir()
+		onStore(t, dir, 0, "store", command, copied)
+		names, err := files.All(files.Dir(copied))
+		require.NoError(t, err)
+		got := map[string]string{}
+		for _, name := range names {
+			content, err := files.Dir(copied).Read(name)
+			require.NoError(t, err)
+			got[name] = string(content)
+		}
+		assert.Equal(t, kept, got, command)
+	}
+
+	damage(t, copied, "the victim")
+	failed := t.TempDir()
+	assert.Contains(t, onStore(t, copied, 1, "store", "backup", failed), "verify the original")
+	left, err := os.ReadDir(failed)
+	require.NoError(t, err)
+	assert.Empty(t, left, "a backup that fails leaves no key behind")
+}
+
+func TestMoveSendsARestoredTransactionalMessageAgain(t *testing.T) {
+	const destination = `DIRECT=OS:elsewhere.invalid\private$\tx`
+	offline := func(dir string, use func(*qm.Manager)) {
+		m, err := qm.Open(dir, qm.Options{Offline: true})
+		require.NoError(t, err)
+		use(m)
+		require.NoError(t, m.Close())
+	}
+	dir, backup := t.TempDir(), t.TempDir()
+	offline(dir, func(m *qm.Manager) {
+		_, err := m.Send(t.Context(), destination, message.Message{Delivery: message.Transactional, Body: []byte("in doubt")})
+		require.NoError(t, err)
+	})
+	onStore(t, dir, 0, "store", "backup", backup)
+	assert.Contains(t, onStore(t, backup, 0, "peek", "system$;deadxact"), "in doubt")
+	onStore(t, backup, 0, "move", "system$;deadxact", "--all")
+	offline(backup, func(m *qm.Manager) {
+		outgoing, err := m.Outgoing()
+		require.NoError(t, err)
+		require.Len(t, outgoing, 1)
+		assert.Equal(t, []any{destination, 1}, []any{outgoing[0].Destination, outgoing[0].Messages})
+	})
+}
+
+// loseDefinitions returns a store with two messages in "orders", and one flipped bit in its only page of values.
+func loseDefinitions(t *testing.T) string {
+	dir, compact := t.TempDir(), t.TempDir()
+	onStore(t, dir, 0, "queue", "create", "orders")
+	onStore(t, dir, 0, "send", "orders", "first")
+	onStore(t, dir, 0, "send", "orders", "second")
+	onStore(t, dir, 0, "store", "salvage", compact)
+	// The log has the page and the records that it was made of, which in an older store are recycled.
+	damage(t, compact, `"name":"orders"`)
+	damage(t, compact, `"name":"orders"`)
+	return compact
+}
+
+func TestSalvageSaysThatQueuesAreLost(t *testing.T) {
+	output := onStore(t, loseDefinitions(t), 1, "store", "salvage", t.TempDir())
+	assert.Contains(t, output, "the names and options of queues are lost, though their messages were copied (2 messages)")
 }
 
 func TestStoreCommandsLeaveWrongDirectoriesAlone(t *testing.T) {

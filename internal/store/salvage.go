@@ -16,7 +16,7 @@ func Salvage(from, to Medium) (Report, error) {
 	if err := requireEmpty(to); err != nil {
 		return Report{}, err
 	}
-	v := &salvager{retries: map[uint64]uint8{}}
+	v := &salvager{retries: map[uint64]uint8{}, report: Report{Copied: map[ListID]int{}}}
 	if err := v.start(from); err != nil {
 		return Report{}, err
 	}
@@ -210,6 +210,7 @@ func (v *salvager) copyTo(to Medium) error {
 		if note, body, ok := v.report.read(v.Store, found.list, e); ok {
 			target.lastID = e.ID
 			target.List(found.list).append(e.ID, e, note, body)
+			v.report.Copied[found.list]++
 		}
 		if target.Pending() >= 4*copyBytes {
 			target.Maintain(false)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/vfs"
 )
 
@@ -52,6 +53,63 @@ func FillDir(ctx context.Context, dir string, write func(Medium) error) error {
 		err = errors.Join(err, EraseLog(dir), os.Remove(filepath.Join(dir, lockFile)))
 	}
 	return err
+}
+
+// FillDirFrom is FillDir for a copy that is to stand in for the original, so it gets the original's keys and
+// directory settings too. It gets no tokens: one that is revoked after the copy must not come back with it.
+func FillDirFrom(ctx context.Context, dir string, original Medium, write func(Medium) error) error {
+	from, to := filesOf(original), files.Dir(dir)
+	if from == nil {
+		return FillDir(ctx, dir, write)
+	}
+	return FillDir(ctx, dir, func(m Medium) error {
+		if err := requireEmpty(m); err != nil {
+			return err
+		}
+		err := copySettings(from, to) // first, since the copy opens once write is done
+		if err == nil {
+			err = write(m)
+		}
+		if err != nil {
+			return errors.Join(err, files.Erase(to), os.RemoveAll(to.Path(files.KeyFolder)))
+		}
+		return nil
+	})
+}
+
+func filesOf(m Medium) files.Set {
+	if d, ok := m.(*dirMedium); ok && d.fs == vfs.OS {
+		return files.Dir(d.dir)
+	}
+	if database, ok := m.(interface{ Files() files.Set }); ok {
+		return database.Files()
+	}
+	return nil
+}
+
+func copySettings(from, to files.Set) error {
+	names, err := files.All(from)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if name == files.Token || name == files.Grants {
+			continue
+		}
+		content, err := from.Read(name)
+		if err == nil {
+			err = to.Write(name, content)
+		}
+		if err != nil {
+			return fmt.Errorf("copying keys and directory settings: %w; move that file away to go on without it", err)
+		}
+	}
+	return nil
+}
+
+// WriteToDir is WriteTo for a new or empty directory, which FillDirFrom fills.
+func (snap *Snapshot) WriteToDir(ctx context.Context, dir string) error {
+	return FillDirFrom(ctx, dir, snap.store.medium, snap.WriteTo)
 }
 
 type cancellable struct {

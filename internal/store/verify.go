@@ -13,6 +13,7 @@ type Report struct {
 	Values   int
 	Clean    bool // the last run ended with Close
 	Problems []Problem
+	Copied   map[ListID]int // how many entries Salvage put in each list
 }
 
 // Problem is something that could not be read, and what that cost.
