@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"html"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,21 +14,13 @@ import (
 )
 
 func TestTheReportInChromium(t *testing.T) {
-	chromium, dir := testenv.NeedProgram(t, "chromium"), t.TempDir()
+	dir := t.TempDir()
+	chromium := testenv.Chromium(t, "--allow-file-access-from-files", "--dump-dom", "file://"+filepath.Join(dir, "drive.html"))
 	for page, capture := range map[string]string{"outage": "outage.pcap.gz", "hostile": "hostile-text.pcap", "empty": "ping-unanswered.pcap"} {
 		require.Zero(t, mqsniff(t, nil, "report", "-o", filepath.Join(dir, page+".html"), folder+capture).status)
 	}
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata")))
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--allow-file-access-from-files", "--user-data-dir=" + t.TempDir(),
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	dom, err := exec.CommandContext(ctx, chromium, append(args, "--dump-dom", "file://"+filepath.Join(dir, "drive.html"))...).Output()
+	dom, err := chromium.Output()
 	require.NoError(t, err)
 
 	found := regexp.MustCompile(`<output>(.+)</output>`).FindSubmatch(dom)

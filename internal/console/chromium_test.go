@@ -2,11 +2,9 @@ package console_test
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -33,19 +31,11 @@ type pipe struct {
 
 type object map[string]any
 
-// patience is how long the page gets for one step.
-var patience = 20 * time.Second
+// patience is how long the page gets for one step. Only a failure takes that long.
+const patience = 2 * time.Minute
 
 func openChromium(t *testing.T) *tab {
-	chromium := testenv.NeedProgram(t, "chromium")
-	profile, err := os.MkdirTemp("", "console") // Chromium's children may write to it after its exit, which would fail t.TempDir
-	require.NoError(t, err)
-	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), chromium, strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run
-		--disable-background-networking --disable-component-update --disable-sync --remote-debugging-pipe`)...)
-	cmd.Args = append(cmd.Args, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+profile)
-	if os.Geteuid() == 0 {
-		cmd.Args = append(cmd.Args, "--no-sandbox")
-	}
+	cmd := testenv.Chromium(t, "--remote-debugging-pipe")
 	commands, in, err := os.Pipe()
 	require.NoError(t, err)
 	out, answers, err := os.Pipe()
@@ -56,7 +46,7 @@ func openChromium(t *testing.T) *tab {
 	t.Cleanup(func() {
 		_ = in.Close() // which ends Chromium
 		defer time.AfterFunc(5*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
-		_, _, _ = cmd.Wait(), out.Close(), os.RemoveAll(profile)
+		_, _ = cmd.Wait(), out.Close()
 	})
 
 	b := &tab{t, &pipe{in: in, out: bufio.NewReader(out)}, t.TempDir()}
@@ -133,7 +123,7 @@ func (b *tab) eval(expression string) string {
 // await returns an expression's value once it is truthy.
 func (b *tab) await(expression string) string {
 	b.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := testenv.Deadline(b.T, patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if value := b.eval("(" + expression + ") || undefined"); value != "" {
 			return value
 		}
@@ -162,17 +152,33 @@ func (b *tab) lacks(selector, text string) {
 	b.await("!" + find(selector, text))
 }
 
+// click tries until a click lands on the element. The page refreshes itself, so the element may move or be replaced
+// between the aim and the release of the button. A click that misses is kept from the page.
 func (b *tab) click(selector, text string) {
 	b.Helper()
-	var at struct{ X, Y float64 }
-	require.NoError(b, json.Unmarshal([]byte(b.await(`(e => {
-		e.scrollIntoView({block: 'nearest'});
-		const box = e.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
-		return !e.disabled && e.contains(document.elementFromPoint(x, y)) && {x, y};
-	})(`+find(selector, text)+`)`)), &at))
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.must("Input.dispatchMouseEvent", object{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1})
+	for deadline := testenv.Deadline(b.T, patience); time.Now().Before(deadline); {
+		var at struct{ X, Y float64 }
+		require.NoError(b, json.Unmarshal([]byte(b.await(`(e => {
+			e.scrollIntoView({block: 'nearest'});
+			const box = e.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
+			if (e.disabled || !e.contains(document.elementFromPoint(x, y))) return false;
+			window.aim?.abort();
+			window.aim = new AbortController();
+			addEventListener('click', event => {
+				if (e.contains(event.target)) return aim.abort();
+				event.preventDefault();
+				event.stopImmediatePropagation();
+			}, {capture: true, signal: aim.signal});
+			return {x, y};
+		})(`+find(selector, text)+`)`)), &at))
+		for _, kind := range []string{"mousePressed", "mouseReleased"} {
+			b.must("Input.dispatchMouseEvent", object{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1})
+		}
+		if b.eval("window.aim?.signal.aborted") != "false" { // A click that loads another page leaves no aim.
+			return
+		}
 	}
+	b.Fatalf("no click landed on %s %q", selector, text)
 }
 
 // enter replaces a field's text.
@@ -198,7 +204,11 @@ func (b *tab) upload(path string) {
 // submit sends the open dialog, and waits for it to close with a report.
 func (b *tab) submit(report string) {
 	b.Helper()
+	// A toast removes itself after a while, so it is noted as it comes.
+	b.await(`(window.toast = '', new MutationObserver(changes => {
+		for (const added of changes.flatMap(change => [...change.addedNodes])) if (added.checkVisibility()) window.toast = added.textContent;
+	}).observe(document.querySelector('.toasts'), {childList: true}), true)`)
 	b.click("dialog .actions :last-child", "")
-	b.sees(".toast:last-child", report)
-	b.lacks("dialog", "")
+	b.await("toast.includes(" + quote(report) + ")")
+	b.await("!document.querySelector('dialog')") // It is hidden first, and the page moves on only when it is removed.
 }

@@ -256,7 +256,7 @@ func exporting(s *site) {
 	require.Eventually(s, func() bool {
 		exported, _ = os.ReadFile(filepath.Join(s.downloads, "system_deadletter.jsonl"))
 		return len(exported) > 0
-	}, 20*time.Second, 10*time.Millisecond)
+	}, patience, 10*time.Millisecond)
 
 	s.visit("queues", "other")
 	s.sees(".empty", "No messages")

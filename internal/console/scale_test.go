@@ -18,7 +18,6 @@ func TestAMillionMessagesAndAThousandQueues(t *testing.T) {
 	if !*scale {
 		t.Skip("pass -scale to run this test")
 	}
-	patience = 2 * time.Minute
 	names := make([]string, 1000)
 	for i := range names {
 		names[i] = fmt.Sprintf("q%03d", i)
