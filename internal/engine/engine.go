@@ -88,8 +88,8 @@ func Open(now time.Time, s *store.Store, config Config) (*Engine, error) {
 		return nil, fmt.Errorf("the host name %q cannot stand in a format name: %w", config.Host, err)
 	}
 	for _, load := range []func(time.Time) error{
-		e.loadCounters, e.loadSenders, e.loadPlaces, e.loadCatalog, e.loadHistory, e.loadSequences, e.loadSendKeys,
-		e.startOver, e.deleteTemporaryQueues,
+		e.loadCounters, e.loadSenders, e.loadPlaces, e.adoptOrphans, e.loadCatalog, e.loadHistory, e.loadSequences, e.loadSendKeys,
+		e.fileStranded, e.startOver, e.deleteTemporaryQueues,
 	} {
 		if err := load(now); err != nil {
 			return nil, err
