@@ -3,6 +3,7 @@ package sniff_test
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"net/netip"
 	"os"
@@ -15,11 +16,14 @@ import (
 
 	"github.com/msmq/msmq/captures"
 	"github.com/msmq/msmq/captures/script"
+	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/sniff"
 	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/show"
 	"github.com/msmq/msmq/sniff/stream"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func ExampleDecode() {
 	files, err := capture.Open([]string{"../captures/express.pcap"}, os.Stdin, func(warning string) { fmt.Println(warning) })
@@ -102,6 +106,18 @@ func TestExactlyTheWholeMessagesSurviveAnyLossEachWithItsFrame(t *testing.T) {
 		require.Equal(t, want, got)
 		require.Zero(t, summary.Malformed, "a gap is no fault of the sender")
 	})
+}
+
+func TestAnInternalPacketWithSpareBytesIsAFalseStartAfterAGap(t *testing.T) {
+	w := captures.NewWorld()
+	shop, _ := w.Session()
+	padded := append(script.Encode(packet.ConnectionParameters{WindowSize: 64}), 0, 0, 0, 0)
+	padded[8] = byte(len(padded)) // PacketSize
+	w.Lose(func() { shop.Write(make([]byte, 100)) })
+	shop.Write(padded)
+	shop.Write(bytes.Repeat([]byte{0xee}, 100))
+	shop.Send(w.Order())
+	require.Equal(t, []string{"lost", "order 1"}, outline(w))
 }
 
 func TestAPacketInsideTheBodyOfADamagedMessageIsNotReported(t *testing.T) {

@@ -177,7 +177,7 @@ func (f *framer) seek(final bool) {
 		case errors.Is(err, wire.ErrTruncated) && !final:
 			f.want = min(size, 2*len(f.pending)) // A false start mostly shows before its claimed size has come.
 			return
-		case err != nil || len(f.c.packet.Message.Unparsed) > 0 || !couldStartPacket(f.pending[size:]):
+		case err != nil || !fills(&f.c.packet, size) || !couldStartPacket(f.pending[size:]):
 			f.pass(1)
 		default:
 			raw := f.pending[:size]
@@ -190,6 +190,15 @@ func (f *framer) seek(final bool) {
 			}
 		}
 	}
+}
+
+// fills reports whether a packet's fields take up all of its size. The parser allows spare bytes, but they mark a false start.
+func fills(p *packet.Packet, size int) bool {
+	if p.Kind == packet.KindUserMessage {
+		return len(p.Message.Unparsed) == 0
+	}
+	encoded, err := p.AppendBinary(nil)
+	return err == nil && len(encoded) == size
 }
 
 // resume goes back to plain cutting at a packet's start, and reports whether that lasted.

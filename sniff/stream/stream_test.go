@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"flag"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/msmq/msmq/sniff/capture"
 	"github.com/msmq/msmq/sniff/stream"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 var ends = [2]netip.AddrPort{netip.MustParseAddrPort("192.0.2.10:49759"), netip.MustParseAddrPort("192.0.2.20:1801")}
 
