@@ -87,6 +87,8 @@ func TestAnySegmentSizeAndPort(t *testing.T) {
 func TestGoesOnAfterLostBytes(t *testing.T) {
 	t.Parallel()
 	raws, c := mustSpecimens(t), script.New()
+	// The specimens of internal packets have spare bytes, which mqsniff takes for a false start after a gap.
+	copy(raws, [][]byte{script.Encode(packet.EstablishConnection{}), script.Encode(packet.ConnectionParameters{}), script.Encode(packet.SessionHeader{})})
 	// The body starts like a packet, but is none.
 	decoy := message(t, packet.MessagePropertiesHeader{MessageBody: append(raws[len(raws)-1][:16:16], make([]byte, 2000)...)})
 	end, _ := c.Dial(client, server)
