@@ -27,9 +27,16 @@ func (f *osFile) ReadAt(p []byte, off int64) (int, error) {
 	last := f.readEnd.Swap(end)
 	if len(p) >= readAhead/64 && last > 0 && off-last < readAhead/16 && end > last && end+readAhead/2 > f.advised.Load() {
 		from := max(end, f.advised.Swap(end+readAhead))
-		_ = unix.Fadvise(int(f.Fd()), from, end+readAhead-from, unix.FADV_WILLNEED) // only a hint
+		go f.prefetch(from, end+readAhead)
 	}
 	return f.File.ReadAt(p, off)
+}
+
+// prefetch is only a hint. It costs as much as the reads themselves, so the reader does not wait for it.
+func (f *osFile) prefetch(from, to int64) {
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), from, to-from, unix.FADV_WILLNEED) })
+	}
 }
 
 func (f *osFile) WriteAt(p []byte, off int64) (int, error) {
@@ -78,5 +85,12 @@ func (f *osFile) call(op string, syscall func(fd int) error) error {
 		if !errors.Is(err, unix.EINTR) {
 			return &fs.PathError{Op: op, Path: f.Name(), Err: err}
 		}
+	}
+}
+
+// adviseHugePages spares a direct write the pinning of each small page, and the disk a long list of them.
+func adviseHugePages(b []byte) {
+	if len(b) >= 4<<20 {
+		_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // only a hint
 	}
 }

@@ -8,3 +8,5 @@ import "os"
 type osFile struct{ *os.File }
 
 func (f *osFile) grow(from, to int64) error { return f.fill(from, to) }
+
+func adviseHugePages([]byte) {}

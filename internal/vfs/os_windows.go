@@ -55,3 +55,5 @@ func (osFS) Rename(from, to string) error {
 
 // SyncDir has nothing to do, because Rename writes through.
 func (osFS) SyncDir(string) error { return nil }
+
+func adviseHugePages([]byte) {}

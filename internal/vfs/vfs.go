@@ -51,7 +51,9 @@ const Alignment = 4096
 func Aligned(n int) []byte {
 	b := make([]byte, n+Alignment)
 	skip := (Alignment - misalignment(b)) % Alignment
-	return b[skip : skip+n : skip+n]
+	b = b[skip : skip+n : skip+n]
+	adviseHugePages(b)
+	return b
 }
 
 func misalignment(b []byte) int {
