@@ -108,8 +108,12 @@ func (m *Manager) publishKey(ctx context.Context, publisher directory.Publisher)
 
 // publishQueue makes the directory agree with a public queue as it is now, or with its absence.
 func (m *Manager) publishQueue(ctx context.Context, publisher directory.Publisher, name string) error {
-	m.publishing.Lock()
-	defer m.publishing.Unlock()
+	select {
+	case m.publishing <- struct{}{}:
+		defer func() { <-m.publishing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	info, err := m.Queue(name)
 	if errors.Is(err, queue.ErrNotFound) {
 		return publisher.Withdraw(ctx, m.ID(), strings.TrimPrefix(name, `.\`))
