@@ -7,7 +7,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /image/usr/bin/ \
-      -ldflags "-s -w -X github.com/msmq/msmq/internal/cli.Version=$VERSION" ./cmd/msmq ./cmd/mqsniff \
+      -ldflags "-s -w -X github.com/msmq/msmq/internal/version.release=$VERSION" ./cmd/msmq ./cmd/mqsniff \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d -m 1777 /image/tmp \
  && install -d -o 65532 -g 65532 /image/data

@@ -55,7 +55,7 @@ for platform in "${platforms[@]}"; do
   os=${platform%/*} arch=${platform#*/}
   name=msmq_${version}_${os}_$arch
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath="${TRIMPATH:-true}" -o "$work/$name/" \
-    -ldflags "-s -w -X github.com/msmq/msmq/internal/cli.Version=v$version" ./cmd/msmq ./cmd/mqsniff
+    -ldflags "-s -w -X github.com/msmq/msmq/internal/version.release=v$version" ./cmd/msmq ./cmd/mqsniff
   cp LICENSE packaging/msmq.yaml "$work/$name"
   if [ "$os" = windows ]; then
     rm -f "$dist/$name.zip"

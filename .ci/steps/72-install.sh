@@ -43,7 +43,7 @@ cd "$work"
 
 dpkg-deb -R dist/*.deb root
 [ "$(root/usr/bin/msmq --version)" = "msmq version v0.0.1-ci" ]
-root/usr/bin/mqsniff --help >/dev/null
+[ "$(root/usr/bin/mqsniff --version)" = "mqsniff version v0.0.1-ci" ]
 for script in root/DEBIAN/p*; do sh -n "$script"; done
 # The unit's own command line, moved under the unpacked root.
 read -r msmq _ flags < <(sed -n "/^ExecStart=/{s///; s#\(^\| \)/#\1$work/root/#g; p}" root/usr/lib/systemd/system/msmq.service)

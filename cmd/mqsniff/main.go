@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/msmq/msmq/internal/terminal"
+	"github.com/msmq/msmq/internal/version"
 )
 
 func main() {
@@ -50,7 +51,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	defer a.memory.limit()()
 	root := a.listCommand()
 	root.AddCommand(a.traceCommand(), a.diagnoseCommand(), a.statsCommand(), a.extractCommand(), a.reportCommand(), a.wiresharkCommand())
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.String(), true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return misuse{err} })
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/check"
+	"github.com/msmq/msmq/internal/version"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/qm/queue"
@@ -110,7 +111,7 @@ func (a *app) check(ctx context.Context, config check.Config, prefix string, asJ
 	}
 
 	result.Report = check.Run(ctx, config)
-	_, reportErr := fmt.Fprintf(reportFile, "msmq %s\n%s", version(), result.Report)
+	_, reportErr := fmt.Fprintf(reportFile, "msmq %s\n%s", version.String(), result.Report)
 	_, captureErr := captureFile.Write(result.Capture)
 	saving := errors.Join(reportErr, captureErr, reportFile.Close(), captureFile.Close())
 	saved := result.ReportFile + " and " + result.CaptureFile

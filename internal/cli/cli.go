@@ -2,23 +2,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/internal/terminal"
+	"github.com/msmq/msmq/internal/version"
 )
-
-// Version is what --version prints. A release sets it with -ldflags -X; else it is the module's version.
-var Version string
 
 // The exit statuses.
 const (
@@ -104,7 +100,7 @@ Exit status: 0 done, 1 failed, 2 misuse, 3 a receive or peek timed out.`,
 		Example: `  msmq queue create invoices
   msmq send invoices 'hello'
   msmq recv invoices`,
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
@@ -153,13 +149,6 @@ func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	for _, child := range cmd.Commands() {
 		walk(child, visit)
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); Version == "" && ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return cmp.Or(Version, "(devel)")
 }
 
 // notef writes to standard error. The text may quote names from the wire, so it is escaped.

@@ -18,6 +18,7 @@ import (
 	"github.com/msmq/msmq/internal/bridge"
 	"github.com/msmq/msmq/internal/files"
 	"github.com/msmq/msmq/internal/metrics"
+	"github.com/msmq/msmq/internal/version"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/session"
@@ -231,7 +232,7 @@ func (s *server) openSessions(context.Context) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.ready.Store(true)
-	s.log.Info("listening", "address", listener.Addr().String(), "id", s.manager.ID().String(), "dir", s.dir, "version", version())
+	s.log.Info("listening", "address", listener.Addr().String(), "id", s.manager.ID().String(), "dir", s.dir, "version", version.String())
 	s.background("accepting sessions", func(ctx context.Context) error { return s.manager.Serve(ctx, listener) })
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/metrics"
+	"github.com/msmq/msmq/internal/version"
 )
 
 // slowStart is how long a start may take before --http opens for the probes alone. After a quick start, an open port
@@ -64,7 +65,7 @@ func (s *server) standBy(context.Context) error {
 }
 
 func (s *server) prepareMetrics(context.Context) error {
-	s.metrics = metrics.New(version())
+	s.metrics = metrics.New(version.String())
 	s.options.OnSync = s.metrics.ObserveSync
 	return nil
 }
