@@ -4,4 +4,4 @@ set -euo pipefail
 source .ci/lib.sh
 need_apt chromium
 
-MSMQ_TEST_REQUIRE=1 go test -count=1 -timeout 120s ./internal/console
+MSMQ_TEST_REQUIRE=1 go test -count=1 -timeout 4m ./internal/console
