@@ -2,6 +2,7 @@ package qm
 
 import (
 	"context"
+	"runtime"
 	"time"
 )
 
@@ -19,6 +20,7 @@ func (m *Manager) flushLoop() {
 	for {
 		select {
 		case <-m.flushNow:
+			runtime.Gosched() // writers that are ready to run join this commit
 		case <-ticker.C:
 			signal(m.dialNow)
 		case <-m.stopFlusher:
