@@ -96,6 +96,9 @@ func copySettings(from, to files.Set) error {
 		if name == files.Token || name == files.Grants {
 			continue
 		}
+		if !filepath.IsLocal(name) { // on Windows, a row named keys/..\..\x
+			return fmt.Errorf("copying keys: %q would lie outside the copy", from.Path(name))
+		}
 		content, err := from.Read(name)
 		if err == nil {
 			err = to.Write(name, content)
