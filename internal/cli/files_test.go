@@ -65,7 +65,7 @@ func TestPostgresStandbyWithAnEmptyDiskHasTokensKeysAndDirectory(t *testing.T) {
 	first.ok("", "token", "revoke", "first")
 	token, keys := first.firstToken(), first.ok("", "key", "list")
 	first.get("/files/read?name=keys/exchange.pem", token, http.StatusNotFound)
-	for _, command := range []string{"key list", "key set --weak-hashes", "directory unset", "directory export", "token list"} {
+	for _, command := range []string{"key list", "key set --weak-hashes", "directory unset", "directory export", "token list", "check --full " + first.name("q")} {
 		assert.Contains(t, second.fails(1, "", strings.Fields(command)...), "is a standby", command)
 	}
 	assert.Contains(t, second.fails(1, "", "key", "list", "--store", db.URL("bank")), "without --store")
@@ -132,4 +132,15 @@ func TestPostgresMigrationCarriesTokensKeysAndDirectoryBothWays(t *testing.T) {
 		away.get("/v1/queues", token, http.StatusOK)
 	}
 	assert.NotContains(t, away.keptFiles(), files.LDAP)
+}
+
+func TestPostgresLocateSaysWhenNoOtherDirectoryIsSetUp(t *testing.T) {
+	t.Parallel()
+	db, m := pgtest.Need(t), newMachine(t)
+	m.serve("--store", db.URL("shop"))
+	note := func() string { return m.start(nil, nil, "locate", "--label", "none").exits(0).stderr.String() }
+	assert.Contains(t, note(), "no other directory is set up")
+	m.ok("", "directory", "import", m.saved(listedQueue))
+	assert.Contains(t, note(), "no queue matches")
+	assert.NotContains(t, note(), "no other directory")
 }

@@ -3,15 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/msmq/msmq/directory"
-	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/api"
+	"github.com/msmq/msmq/internal/files"
 )
 
 func init() { register((*app).locateCommand) }
@@ -97,18 +95,20 @@ func (a *app) locate(ctx context.Context, c *api.Client, query directory.Query, 
 		return printTable(a.stdout, rows)
 	})
 	if err == nil && !found {
-		a.notef("no queue matches%s", a.locateScope())
+		a.notef("no queue matches%s", a.locateScope(ctx, c))
 	}
 	return err
 }
 
 // locateScope keeps an empty result from passing for a domain's.
-func (a *app) locateScope() string {
+func (a *app) locateScope(ctx context.Context, c *api.Client) string {
 	dir, err := a.localDirectory()
-	for _, file := range []string{directory.FileName, ldap.SettingsFile} {
-		if _, missing := os.Lstat(filepath.Join(dir, file)); err != nil || !errors.Is(missing, os.ErrNotExist) {
-			return ""
-		}
+	var set files.Set = files.Dir(dir)
+	if place, ok := errors.AsType[inDatabase](err); ok {
+		set, err = c.Files(ctx, string(place)), nil
+	}
+	if err != nil || files.Has(set, files.Listing) || files.Has(set, files.LDAP) {
+		return ""
 	}
 	return " among this queue manager's own public queues, and no other directory is set up; see msmq directory --help"
 }
