@@ -86,13 +86,16 @@ func Own(d Dir) ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == Token }), err
 }
 
-// Copy copies a queue manager's files.
-func Copy(from, to Set) error {
+// Copy copies a queue manager's files, apart from those named.
+func Copy(from, to Set, except ...string) error {
 	names, err := All(from)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
+		if slices.Contains(except, name) {
+			continue
+		}
 		content, err := from.Read(name)
 		if err := errors.Join(err, Check(name, len(content))); err != nil {
 			return err

@@ -66,9 +66,11 @@ func FillDirFrom(ctx context.Context, dir string, original Medium, write func(Me
 		if err := requireEmpty(m); err != nil {
 			return err
 		}
-		err := copySettings(from, to) // first, since the copy opens once write is done
+		err := files.Copy(from, to, files.Token, files.Grants) // first, since the copy opens once write is done
 		if err == nil {
 			err = write(m)
+		} else {
+			err = fmt.Errorf("copying keys and directory settings: %w; move that file away to go on without it", err)
 		}
 		if err != nil {
 			return errors.Join(err, files.Erase(to), os.RemoveAll(to.Path(files.KeyFolder)))
@@ -83,29 +85,6 @@ func filesOf(m Medium) files.Set {
 	}
 	if database, ok := m.(interface{ Files() files.Set }); ok {
 		return database.Files()
-	}
-	return nil
-}
-
-func copySettings(from, to files.Set) error {
-	names, err := files.All(from)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if name == files.Token || name == files.Grants {
-			continue
-		}
-		if !filepath.IsLocal(name) { // on Windows, a row named keys/..\..\x
-			return fmt.Errorf("copying keys: %q would lie outside the copy", from.Path(name))
-		}
-		content, err := from.Read(name)
-		if err == nil {
-			err = to.Write(name, content)
-		}
-		if err != nil {
-			return fmt.Errorf("copying keys and directory settings: %w; move that file away to go on without it", err)
-		}
 	}
 	return nil
 }

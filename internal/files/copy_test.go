@@ -1,17 +1,15 @@
-package store
+package files
 
 import (
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/msmq/msmq/internal/files"
 )
 
 // oneKey lists a name that no directory would, as a table can.
 type oneKey struct {
-	files.Dir
+	Dir
 	name string
 }
 
@@ -19,7 +17,9 @@ func (k oneKey) List(string) ([]string, error) { return []string{k.name}, nil }
 func (oneKey) Read(string) ([]byte, error)     { return []byte("key"), nil }
 
 func TestACopyWritesNoKeyOutsideItsDirectory(t *testing.T) {
-	name, to := "keys/"+filepath.FromSlash("../../outside"), files.Dir(filepath.Join(t.TempDir(), "copy"))
-	require.ErrorContains(t, copySettings(oneKey{files.Dir(t.TempDir()), name}, to), "outside the copy")
-	require.NoFileExists(t, to.Path(name))
+	for _, name := range []string{"keys/../../outside", `keys/..\..\outside`} {
+		to := Dir(filepath.Join(t.TempDir(), "copy"))
+		require.ErrorContains(t, Copy(oneKey{Dir(t.TempDir()), name}, to), "cannot name a queue manager's file")
+		require.NoFileExists(t, to.Path(name))
+	}
 }
