@@ -5,7 +5,6 @@ import (
 	"log"
 	"net"
 	"os"
-	"os/exec"
 
 	"github.com/msmq/msmq/internal/load"
 	"github.com/msmq/msmq/internal/vfs"
@@ -52,16 +51,11 @@ func bareFloor(l *lab) (float64, error) {
 
 // bareServer times the least that a server can do: a process of its own that reads, syncs and answers.
 func bareServer(l *lab) (float64, error) {
-	free, err := freeAddresses(1)
+	address, err := l.startSelf(syncerVariable, l.path("bare"))
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.Command("/proc/self/exe", l.path("bare"))
-	cmd.Env = append(os.Environ(), syncerVariable+"="+free[0].String())
-	if _, err := l.start(cmd, free[0].String()); err != nil {
-		return 0, err
-	}
-	return roundTrip(l, free[0].String())
+	return roundTrip(l, address)
 }
 
 func serveSyncs(address, path string) error {

@@ -113,6 +113,19 @@ func (l *lab) start(cmd *exec.Cmd, address string) (*process, error) {
 	})
 }
 
+// startSelf runs this program as a bare server, which finds the address to listen on in the variable.
+func (l *lab) startSelf(variable string, args ...string) (address string, _ error) {
+	free, err := freeAddresses(1)
+	if err != nil {
+		return "", err
+	}
+	address = free[0].String()
+	cmd := exec.Command("/proc/self/exe", args...)
+	cmd.Env = append(os.Environ(), variable+"="+address)
+	_, err = l.start(cmd, address)
+	return address, err
+}
+
 func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // it may have ended
 	<-p.ended

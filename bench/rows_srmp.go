@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"strconv"
 	"time"
 
@@ -39,16 +38,11 @@ func init() {
 }
 
 func bareHTTP(l *lab) (float64, error) {
-	free, err := freeAddresses(1)
+	address, err := l.startSelf(bareVariable)
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.Command("/proc/self/exe")
-	cmd.Env = append(os.Environ(), bareVariable+"="+free[0].String())
-	if _, err := l.start(cmd, free[0].String()); err != nil {
-		return 0, err
-	}
-	found, _, err := postAll(l, free[0].String(), message.Recoverable)
+	found, _, err := postAll(l, address, message.Recoverable)
 	return found, err
 }
 
