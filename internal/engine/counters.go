@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/wire"
 )
@@ -72,12 +73,9 @@ func (e *Engine) startOver(now time.Time) error {
 	for _, b := range e.outgoing {
 		waiting := b.lanes[laneUnordered].Len()
 		for entry, ok := first(b.lanes[laneUnordered]); ok; entry, ok = first(b.lanes[laneUnordered]) {
-			stored, err := e.load(entry)
-			if err != nil {
+			if err := e.fileUndecided(entry); err != nil {
 				return err
 			}
-			e.file(e.deadXact, stored, packet.ClassNackDeleted)
-			e.unload(stored)
 			e.erase(b, laneUnordered, entry)
 		}
 		if waiting > 0 {
@@ -85,6 +83,17 @@ func (e *Engine) startOver(now time.Time) error {
 				"destination", b.Name, "messages", waiting)
 		}
 	}
+	return nil
+}
+
+// fileUndecided copies a restored transactional message to system$;deadxact, whatever that queue's quota.
+func (e *Engine) fileUndecided(entry store.Entry) error {
+	stored, err := e.load(entry)
+	if err != nil {
+		return err
+	}
+	defer e.unload(stored)
+	e.file(e.deadXact, stored, packet.ClassNackDeleted)
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/msmq/msmq/internal/store"
-	"github.com/msmq/msmq/packet"
 )
 
 // adoptOrphans mends a salvaged store that lost definitions or counters, before the catalog loads. Messages
@@ -62,12 +61,9 @@ func (e *Engine) fileStranded(time.Time) error {
 			continue
 		}
 		for entry, ok := first(list); ok; entry, ok = first(list) {
-			stored, err := e.load(entry)
-			if err != nil {
+			if err := e.fileUndecided(entry); err != nil {
 				return err
 			}
-			e.file(e.deadXact, stored, packet.ClassNackDeleted)
-			e.unload(stored)
 			list.Remove(entry.ID)
 			e.charge(b, -int64(entry.Size))
 		}
