@@ -1,7 +1,6 @@
 package qm_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -150,40 +149,5 @@ func TestAPrivateNameThatTheDirectoryDropsTakesTheWayBack(t *testing.T) {
 		l.write()
 		w.pass(time.Minute)
 		assert.Equal(w, []string{"waiting"}, bodies(b.peek("p")))
-	})
-}
-
-// slowPublisher takes a minute for each queue.
-type slowPublisher struct {
-	directory.Source
-	directory.Publisher
-}
-
-func (slowPublisher) Published(context.Context, wire.GUID) ([]directory.Queue, error) {
-	return nil, nil
-}
-
-func (slowPublisher) Publish(ctx context.Context, _ wire.GUID, q directory.Queue) (wire.GUID, error) {
-	select {
-	case <-time.After(time.Minute):
-	case <-ctx.Done():
-	}
-	return q.Instance, ctx.Err()
-}
-
-func TestACallDoesNotOutlastItsContextBehindASlowDirectory(t *testing.T) {
-	inWorld(t, func(w *world) {
-		source := slowPublisher{Source: directory.NewFile(w.listing().path)}
-		h := w.host(1, func(o *qm.Options) { o.Directory = directory.New(source) })
-		first := make(chan error)
-		go func() { first <- h.CreateQueue(w.Context(), `.\first`, queue.Options{}) }()
-		time.Sleep(time.Second)
-
-		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
-		defer cancel()
-		began := time.Now()
-		assert.NoError(w, h.CreateQueue(ctx, `.\second`, queue.Options{}), "the queue stands, unpublished")
-		assert.Equal(w, time.Second, time.Since(began))
-		require.NoError(w, <-first)
 	})
 }

@@ -186,3 +186,32 @@ func TestAListedHostsKeyServesItsPublicQueues(t *testing.T) {
 		}
 	})
 }
+
+// slowDomain takes a minute for each queue.
+type slowDomain struct{ *domain }
+
+func (d slowDomain) Publish(ctx context.Context, manager wire.GUID, q directory.Queue) (wire.GUID, error) {
+	select {
+	case <-time.After(time.Minute):
+		return d.domain.Publish(ctx, manager, q)
+	case <-ctx.Done():
+		return q.Instance, ctx.Err()
+	}
+}
+
+func TestACallDoesNotOutlastItsContextBehindASlowDirectory(t *testing.T) {
+	inWorld(t, func(w *world) {
+		source := slowDomain{w.listing().domain()}
+		h := w.host(1, func(o *qm.Options) { o.Directory = directory.New(source) })
+		first := make(chan error)
+		go func() { first <- h.CreateQueue(w.Context(), `.\first`, queue.Options{}) }()
+		time.Sleep(time.Second)
+
+		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		assert.NoError(w, h.CreateQueue(ctx, `.\second`, queue.Options{}), "the queue stands, unpublished")
+		assert.Equal(w, time.Second, time.Since(began))
+		require.NoError(w, <-first)
+	})
+}
