@@ -38,10 +38,11 @@ func TestAStreamOverHTTPSOutlivesKills(t *testing.T) {
 		properties := message.Message{Delivery: message.Transactional, Journal: true, DeadLetter: i%10 == 0} // these need a final receipt too
 		require.NoError(t, from.SendNumbered(destination, properties, i*perTransaction, perTransaction, size))
 	}
-	arrived := e2e.Transfer{Sender: from, Receiver: to, Relay: relay, Queue: "ledger", Messages: messages, MessageSize: 1500}.
-		Kill(t, rand.New(rand.NewPCG(seed, 0)), kills)
-	t.Logf("%d kills at the depths %v", 2*kills, arrived)
-	assert.Greater(t, arrived[len(arrived)-1], messages/2, "the kills must be spread over the transfer")
+	transfer := e2e.Transfer{
+		Sender: from, Receiver: func() *e2e.Server { return to }, Relay: relay, Destination: destination, Queue: "ledger",
+		Messages: messages, MessageSize: 1500,
+	}
+	transfer.Strike(t, rand.New(rand.NewPCG(seed, 0)), transfer.Kills(kills))
 
 	e2e.Await(t, "all is acknowledged", func() bool { return from.Outgoing(destination).Messages == 0 })
 	require.Equal(t, messages, to.ReceiveNumbered("ledger", 0, size))

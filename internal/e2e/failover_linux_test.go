@@ -72,7 +72,6 @@ func TestFailoverDeliversOnceAndInOrder(t *testing.T) {
 	const messages, perTransaction, size = 100_000, 100, 100
 	binary, seed := e2e.Build(t), cmp.Or(*seed, rand.Uint64())
 	t.Logf("-seed %d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
 	db := pgtest.Need(t, "synchronous_commit=off")
 	sender, p := e2e.NewServer(t, binary).Start(), newPair(t, binary, "--store", db.URL("bank"), "--tx-queue", "ledger", "--http", "127.0.0.1:0")
 	guid := func() string { return strings.Fields(p.active.Run("status"))[1] }
@@ -86,7 +85,6 @@ func TestFailoverDeliversOnceAndInOrder(t *testing.T) {
 		properties := message.Message{Delivery: message.Transactional, Journal: i%10 == 0}
 		require.NoError(t, sender.SendNumbered(destination, properties, i*perTransaction, perTransaction, size))
 	}
-	messageSize := sender.Outgoing(destination).Bytes / messages
 
 	var afterKill, afterFreeze []time.Duration
 	blows := slices.Concat(slices.Repeat([]func(){func() {
@@ -104,29 +102,12 @@ func TestFailoverDeliversOnceAndInOrder(t *testing.T) {
 		require.NoError(t, p.active.SendNumbered("ledger-probe", message.Message{}, 0, 1, size), "it resumes by itself")
 	}}, 3))
 	p.active.Run("queue", "create", "ledger-probe")
-	random.Shuffle(len(blows), func(i, j int) { blows[i], blows[j] = blows[j], blows[i] })
-
-	var depths []int
-	for i, depth := 0, 0; i < len(blows); i++ {
-		// Each share makes up for what the blows before it undid.
-		share := int64(messages*(i+1)/(len(blows)+1)-depth) * messageSize
-		select {
-		case <-relay.Allow(share/2+random.Int64N(share/3), share):
-		case <-time.After(e2e.Patience):
-			t.Fatalf("the transfer stalled after %d blows, at %d messages", i, depth)
-		}
-		blows[i]()
-		before := depth
-		depth = p.active.Depth("ledger")
-		require.GreaterOrEqual(t, depth, before, "blow %d", i)
-		require.Less(t, depth, messages, "blow %d must fall within the transfer", i)
-		depths = append(depths, depth)
-	}
-	relay.Open()
-	t.Logf("depths after each blow: %v", depths)
+	e2e.Transfer{
+		Sender: sender, Receiver: p.front.Load, Relay: relay, Destination: destination, Queue: "ledger",
+		Messages: messages, MessageSize: sender.Outgoing(destination).Bytes / messages,
+	}.Strike(t, rand.New(rand.NewPCG(seed, 0)), blows)
 	slices.Sort(afterKill)
 	t.Logf("takeover after a kill: median %v, slowest %v; after a freeze: slowest %v", afterKill[len(afterKill)/2], slices.Max(afterKill), slices.Max(afterFreeze))
-	assert.Greater(t, depths[len(depths)-1], messages*3/4, "the blows must be spread over the transfer")
 	assert.Less(t, afterKill[len(afterKill)/2], 2*time.Second, "a death needs no wait for the lease")
 
 	e2e.Await(t, "all is acknowledged", func() bool { return sender.Outgoing(destination).Messages == 0 })

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,14 +31,11 @@ func TestKilledServersDeliverOnceAndInOrder(t *testing.T) {
 		require.NoError(t, sender.SendNumbered(destination, properties, i*perTransaction, perTransaction, size))
 	}
 
-	arrived := e2e.Transfer{
-		Sender: sender, Receiver: receiver, Relay: relay, Queue: "ledger",
+	transfer := e2e.Transfer{
+		Sender: sender, Receiver: func() *e2e.Server { return receiver }, Relay: relay, Destination: destination, Queue: "ledger",
 		Messages: messages, MessageSize: sender.Outgoing(destination).Bytes / messages,
-	}.Kill(t, rand.New(rand.NewPCG(seed, 0)), kills)
-	first, last, places := arrived[0], arrived[len(arrived)-1], len(slices.Compact(slices.Clone(arrived)))
-	t.Logf("%d kills at %d different depths, from %d to %d messages", 2*kills, places, first, last)
-	assert.Greater(t, last, messages*3/4, "the kills must be spread over the transfer")
-	assert.Greater(t, places, kills, "the kills must be spread over the transfer")
+	}
+	transfer.Strike(t, rand.New(rand.NewPCG(seed, 0)), transfer.Kills(kills))
 
 	e2e.Await(t, "all is acknowledged", func() bool { return sender.Outgoing(destination).Messages == 0 })
 	require.Equal(t, messages, receiver.ReceiveNumbered("ledger", 0, size))

@@ -8,6 +8,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -211,11 +212,17 @@ func (s *Server) Run(args ...string) string {
 	return output
 }
 
-// Depth counts the messages in a local queue.
+// Depth counts the messages in a local queue, and returns once they are synced. The count alone includes
+// arrivals that nobody has been told of, which a kill may undo.
 func (s *Server) Depth(name string) int {
 	s.t.Helper()
-	info, err := s.Client.Queue(s.t.Context(), name)
+	ctx, cancel := context.WithTimeout(s.t.Context(), Patience)
+	defer cancel()
+	info, err := s.Client.Queue(ctx, name)
 	require.NoError(s.t, err)
+	if _, err := s.Client.Peek(ctx, name, queue.Read{}, 0); !errors.Is(err, queue.ErrNoMessage) { // it waits for their sync
+		require.NoError(s.t, err)
+	}
 	return info.Messages
 }
 
