@@ -32,3 +32,22 @@ func TestEachIterationCountIsBounded(t *testing.T) {
 		}
 	}
 }
+
+// repeating is a source of random bytes that gives the same ones to each read.
+type repeating []byte
+
+func (r repeating) Read(b []byte) (int, error) { return copy(b, bytes.Repeat(r, len(b))), nil }
+
+func TestRandomBytesAreNotTakenForAnIterationCount(t *testing.T) {
+	id := securitytest.Identity(t, "alice")
+	certificate, err := x509.ParseCertificate(id.Certificate.Raw)
+	require.NoError(t, err)
+	salt := repeating{4, 0, 2, 4, 0x7F, 0xFF, 0xFF, 0xFF} // an OCTET STRING, and a huge INTEGER
+	for _, encoder := range []*pkcs12.Encoder{pkcs12.Modern2023, pkcs12.LegacyDES} {
+		file, err := encoder.WithRand(salt).Encode(id.Key, certificate, nil, "secret")
+		require.NoError(t, err)
+		require.True(t, bytes.Contains(file, salt))
+		_, err = pfx.Parse(file, "secret")
+		assert.NoError(t, err)
+	}
+}
