@@ -36,18 +36,33 @@ local function packet_length(tvb, offset)
   return r.limit + (has_session and SESSION_SIZE or 0)
 end
 
--- doubted holds the BaseHeaders that a search found at the end of a segment. What follows may yet disprove them.
-local doubted = {}
 local PROOF_SIZE = 1024 -- enough to hold the headers before a body
-function msmq.init() doubted = {} end
+local tcp_stream, tcp_length, tcp_lost = Field.new("tcp.stream"), Field.new("tcp.len"), Field.new("tcp.analysis.lost_segment")
 
-local function is_doubted(tvb, offset)
-  return tvb:len() - offset >= BASE_SIZE and doubted[tvb:raw(offset, BASE_SIZE)]
+-- A direction is seeking from lost or skipped bytes until its next whole packet. Wireshark shows frames again in
+-- any order, so began_seeking keeps what each call found on the first pass.
+local seeking, began_seeking = {}, {}
+function msmq.init() seeking, began_seeking = {}, {} end
+
+local function direction_of(pinfo) return string.format("%s %s %d", tostring(tcp_stream()), tostring(pinfo.src), pinfo.src_port) end
+
+local function begins_seeking(tvb, pinfo)
+  local call = string.format("%d %d %d", pinfo.number, tvb:offset(), tvb:len())
+  if not pinfo.visited then
+    -- If the hole ends inside a packet of known length, Wireshark passes only what follows that packet.
+    local follows_hole = tcp_lost() and tvb:reported_len() == tcp_length().value
+    began_seeking[call] = follows_hole or seeking[direction_of(pinfo)] or nil
+  end
+  return began_seeking[call]
 end
 
+-- is_disproved has mqsniff's tests of a false start: a fault, spare bytes, or a sequel that starts no packet.
 local function is_disproved(tvb, offset)
-  local fault = attempt(read_packet, new_reader(tvb, offset))
-  return fault and not fault.truncated
+  local r = new_reader(tvb, offset)
+  local fault = attempt(read_packet, r)
+  if r.has_spare_bytes then return true end
+  if fault then return not fault.truncated end
+  return not packet_length(tvb, offset + r.offset)
 end
 
 -- next_packet looks for a packet after lost bytes. The signature also occurs inside packets, so a candidate must
@@ -57,10 +72,7 @@ local function next_packet(tvb, bytes, offset)
     local found = bytes:find("\16...LIOR", offset + 2) or bytes:find("\16", math.max(offset + 2, #bytes - 6), true)
     if not found then return #bytes end
     offset = found - 1
-    if not is_disproved(tvb, offset) then
-      if packet_length(tvb, offset) > #bytes - offset then doubted[bytes:sub(found, offset + BASE_SIZE)] = true end
-      return offset
-    end
+    if not is_disproved(tvb, offset) then return offset end
   end
 end
 
@@ -91,18 +103,18 @@ local function show_packet(read, tvb, offset, size, pinfo, root)
 end
 
 local function dissect_stream(tvb, pinfo, root)
-  local offset, bytes = 0, nil
+  local offset, bytes, in_doubt = 0, nil, begins_seeking(tvb, pinfo)
   local can_wait = pinfo.can_desegment > 0 and tvb:len() == tvb:reported_len()
   while offset < tvb:len() do
     local length, left = packet_length(tvb, offset), tvb:len() - offset
-    local in_doubt = is_doubted(tvb, offset)
     if not length or in_doubt and is_disproved(tvb, offset) then
-      bytes = bytes or tvb:raw()
+      bytes, in_doubt = bytes or tvb:raw(), true
       length = next_packet(tvb, bytes, offset) - offset
       root:add(msmq, tvb(offset, length)):add_proto_expert_info(experts.skipped)
       add_info(pinfo, length .. " bytes skipped")
     elseif length > 0 and length <= left then
       show_packet(read_packet, tvb, offset, length, pinfo, root)
+      in_doubt = nil
     elseif can_wait then
       pinfo.desegment_offset = offset
       local look_again = length == 0 or in_doubt and left < PROOF_SIZE
@@ -114,6 +126,7 @@ local function dissect_stream(tvb, pinfo, root)
     end
     offset = offset + length
   end
+  if not pinfo.visited then seeking[direction_of(pinfo)] = in_doubt end
   return tvb:len()
 end
 

@@ -19,7 +19,10 @@ rules["base.packet_size"] = {after = function(v, r)
   if size < BASE_SIZE + 4 or size > MAX_SIZE then return "a packet has 20 to " .. MAX_SIZE .. " bytes" end
   r.limit = size
 end}
-rules["unparsed"] = {size = function(_, r) return r.limit - r.offset end}
+rules["unparsed"] = {size = function(_, r)
+  r.has_spare_bytes = r.offset < r.limit
+  return r.limit - r.offset
+end}
 rules["internal.flags"] = {after = function(v)
   if v["internal.flags.pt"] < 1 or v["internal.flags.pt"] > 3 then return "the packet type PT must be 1, 2 or 3" end
 end}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -76,9 +77,9 @@ func TestAnySegmentSizeAndPort(t *testing.T) {
 	t.Parallel()
 	raws, c := mustSpecimens(t), script.New()
 	connections := map[int]uint16{7: 1801, 15: 1801, 16: 18010, 333: 1801, 9000: 18011}
-	for size, port := range connections {
+	for _, size := range slices.Sorted(maps.Keys(connections)) {
 		c.MSS = size
-		end, _ := c.Dial(client, netip.AddrPortFrom(server.Addr(), port))
+		end, _ := c.Dial(client, netip.AddrPortFrom(server.Addr(), connections[size]))
 		end.Write(slices.Concat(raws...))
 	}
 	assert.Len(t, compare(t, save(t, c.Pcap())), len(connections)*len(raws))
@@ -87,23 +88,59 @@ func TestAnySegmentSizeAndPort(t *testing.T) {
 func TestGoesOnAfterLostBytes(t *testing.T) {
 	t.Parallel()
 	raws, c := mustSpecimens(t), script.New()
-	// The specimens of internal packets have spare bytes, which mqsniff takes for a false start after a gap.
-	copy(raws, [][]byte{script.Encode(packet.EstablishConnection{}), script.Encode(packet.ConnectionParameters{}), script.Encode(packet.SessionHeader{})})
+	plain := message(t, packet.MessagePropertiesHeader{})
 	// The body starts like a packet, but is none.
 	decoy := message(t, packet.MessagePropertiesHeader{MessageBody: append(raws[len(raws)-1][:16:16], make([]byte, 2000)...)})
 	end, _ := c.Dial(client, server)
 	end.Write(raws[0])
 	c.Lose(func() { end.Write(decoy[:40]) })
 	c.MSS = 9000
-	end.Write(slices.Concat(decoy[40:], raws[1], raws[2]))
+	end.Write(slices.Concat(decoy[40:], plain, raws[1], raws[2]))
 
 	// This one ends a segment, and claims more bytes than will ever come.
 	decoy = message(t, packet.MessagePropertiesHeader{MessageBody: []byte("\x10\x00\x03\x00LIOR\x00\x00\x10\x00 is not a packet")})
 	c.Lose(func() { end.Write(decoy[:40]) })
 	end.Write(decoy[40:])
-	end.Write(raws[0])
+	end.Write(plain)
 	end.Write(raws[3])
-	assert.Len(t, compare(t, save(t, c.Pcap())), 5)
+	assert.Len(t, compare(t, save(t, c.Pcap())), 6)
+}
+
+func TestAPacketInABodyIsAFalseStartAfterAGap(t *testing.T) {
+	t.Parallel()
+	raws, c := mustSpecimens(t), script.New()
+	padded, plain, filler := raws[1], message(t, packet.MessagePropertiesHeader{}), bytes.Repeat([]byte{0xEE}, 40)
+	sent := 0
+	for _, decoy := range [][]byte{raws[0], padded, raws[2], raws[5], slices.Concat(plain, filler[:20])} { // all but the last have spare bytes
+		outer := message(t, packet.MessagePropertiesHeader{MessageBody: slices.Concat(filler, decoy)})
+		start := bytes.LastIndex(outer, decoy)
+		// The first number is where the gap ends, and the others are where segments do.
+		for _, cuts := range [][]int{{start - 9}, {start}, {start - 9, start}, {start - 9, start + 6}, {start - 9, start + 18}} {
+			end, _ := c.Dial(client, server)
+			end.Write(padded)
+			c.Lose(func() { end.Write(outer[:cuts[0]]) })
+			for i, to := range append(cuts[1:], len(outer)) {
+				end.Write(outer[cuts[i]:to])
+			}
+			end.Write(plain)
+			end.Write(padded) // counts again, once the place is found
+			sent += 3
+		}
+	}
+	file := save(t, c.Pcap())
+	packets := compare(t, file)
+	assert.Len(t, packets, sent)
+	requireSamePackets(t, packets, packetsFromTshark(t, file, "-2")) // in two passes, as Wireshark reads
+}
+
+func TestAGapInsideAPacketDoesNotLoseThePlace(t *testing.T) {
+	t.Parallel()
+	c, long := script.New(), message(t, packet.MessagePropertiesHeader{MessageBody: make([]byte, 600)})
+	end, _ := c.Dial(client, server)
+	end.Write(long[:200])
+	c.Lose(func() { end.Write(long[200:400]) })
+	end.Write(slices.Concat(long[400:], mustSpecimens(t)[1]))
+	assert.Len(t, compare(t, save(t, c.Pcap())), 1)
 }
 
 // damager makes a copy of a packet for each way in which one field can steer the parser elsewhere.
