@@ -8,7 +8,7 @@ MSMQ_TEST_REQUIRE=1 go test -count=1 -run 'TestTheReportInChromium' ./cmd/mqsnif
 
 # Bit 13 of the effective capabilities is CAP_NET_RAW.
 if (( 0x$(awk '/^CapEff/ { print $2 }' /proc/self/status) >> 13 & 1 )); then
-  MSMQ_TEST_REQUIRE=1 MSMQ_TEST_LIVE=1 go test -count=1 -run 'TestLiveCapture' ./cmd/mqsniff
+  MSMQ_TEST_REQUIRE=1 MSMQ_TEST_LIVE=1 go test -count=1 -run 'TestLiveCapture' -p 1 ./cmd/mqsniff ./sniff/capture # one at a time: they share loopback
 else
   echo "live capture is not tested: this user lacks CAP_NET_RAW"
 fi

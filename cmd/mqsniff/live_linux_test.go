@@ -24,11 +24,18 @@ func listenOn(t *testing.T, address string) net.Listener {
 	return l
 }
 
+// sendOrder waits for each arrival, since the kernel may put off the delivery, and so the capture, of a frame.
 func sendOrder(t *testing.T, w *captures.World, to net.Listener) {
 	conn, err := net.Dial("tcp", to.Addr().String())
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	_, err = conn.Write(script.Encode(w.Order()))
+	accepted, err := to.Accept()
+	require.NoError(t, err)
+	t.Cleanup(func() { accepted.Close() })
+	order := script.Encode(w.Order())
+	_, err = conn.Write(order)
+	require.NoError(t, err)
+	_, err = io.ReadFull(accepted, order)
 	require.NoError(t, err)
 }
 

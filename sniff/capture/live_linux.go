@@ -17,6 +17,8 @@ const (
 	ringBlock  = 1 << 20
 	ringBlocks = 32
 	idleTick   = 100 * time.Millisecond
+	// lastBlockWait bounds the wait, after a stop, for frames that the kernel has counted.
+	lastBlockWait = 20 * time.Second
 )
 
 // Live captures raw IP frames from a network interface.
@@ -24,13 +26,16 @@ type Live struct {
 	ring     *afpacket.TPacket
 	filtered time.Time // earlier frames came before the filter was in place
 	frames   int64
+	taken    uint32    // from the ring, early ones included; it wraps as the kernel's count does
 	latest   time.Time // on the capture's clock
 	ticked   time.Time
 	stopped  atomic.Pointer[time.Time]
 }
 
 // Listen starts a capture. It needs root or CAP_NET_RAW.
-func Listen(o LiveOptions) (*Live, error) {
+func Listen(o LiveOptions) (*Live, error) { return listen(o, afpacket.DefaultBlockTimeout) }
+
+func listen(o LiveOptions, blockTimeout time.Duration) (*Live, error) {
 	if len(o.Ports) > MaxLivePorts {
 		return nil, fmt.Errorf("%d ports are more than the limit of %d", len(o.Ports), MaxLivePorts)
 	}
@@ -43,7 +48,7 @@ func Listen(o LiveOptions) (*Live, error) {
 		name = ""
 	}
 	ring, err := afpacket.NewTPacket(afpacket.OptInterface(name), afpacket.SocketDgram, afpacket.TPacketVersion3,
-		afpacket.OptBlockSize(ringBlock), afpacket.OptNumBlocks(ringBlocks), afpacket.OptPollTimeout(idleTick))
+		afpacket.OptBlockSize(ringBlock), afpacket.OptNumBlocks(ringBlocks), afpacket.OptPollTimeout(idleTick), afpacket.OptBlockTimeout(blockTimeout))
 	if errors.Is(err, os.ErrPermission) {
 		return nil, fmt.Errorf("capturing on %s: %w; run as root, or grant the right with: setcap cap_net_raw+ep mqsniff", o.Interface, err)
 	} else if err != nil {
@@ -67,8 +72,11 @@ func (l *Live) Next(frame *Frame) error {
 	stopped := l.stopped.Load()
 	data, info, err := l.ring.ZeroCopyReadPacketData()
 	idle := errors.Is(err, afpacket.ErrTimeout)
+	if err == nil {
+		l.taken++
+	}
 	switch {
-	case stopped != nil && (idle || info.Timestamp.After(*stopped)):
+	case stopped != nil && (idle && l.drained(*stopped) || info.Timestamp.After(*stopped)):
 		return io.EOF
 	case idle, err == nil && l.frames == 0 && info.Timestamp.Before(l.filtered):
 		return l.tick(frame, time.Now().UTC())
@@ -79,6 +87,13 @@ func (l *Live) Next(frame *Frame) error {
 	l.latest = info.Timestamp.UTC()
 	*frame = Frame{Stamp: Stamp{l.frames, l.latest}, Link: layers.LinkTypeRaw, Interface: info.InterfaceIndex, Data: data, Length: info.Length}
 	return nil
+}
+
+// drained reports whether the kernel holds no more frames. Silence does not prove that: a timer hands over the
+// last block, and on a busy machine it may be late.
+func (l *Live) drained(stopped time.Time) bool {
+	_, stats, err := l.ring.SocketStats() // Close reports a failure.
+	return err != nil || int32(uint32(stats.Packets()-stats.Drops())-l.taken) <= 0 || time.Since(stopped) > lastBlockWait
 }
 
 func (l *Live) tick(frame *Frame, now time.Time) error {
