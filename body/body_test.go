@@ -1,6 +1,7 @@
 package body
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func TestActiveXBytes(t *testing.T) {
 	for _, c := range []struct {
