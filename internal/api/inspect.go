@@ -42,13 +42,32 @@ type summaryPage struct {
 
 // inspection is a message with all that can be said about it.
 type inspection struct {
-	Message     message.Message `json:"message"`
-	Size        int             `json:"size"`
-	Reason      string          `json:"reason,omitempty"`
-	Home        string          `json:"home"`
-	Decoded     body.Decoded    `json:"decoded"`
-	Headers     body.Headers    `json:"headers,omitzero"`
-	DecodeError string          `json:"decode_error,omitempty"`
+	Message message.Message `json:"message"`
+	Size    int             `json:"size"`
+	Reason  string          `json:"reason,omitempty"`
+	Home    string          `json:"home"`
+	Content
+}
+
+// Content is a message's decoded body and headers.
+type Content struct {
+	Decoded     body.Decoded `json:"decoded"`
+	Headers     body.Headers `json:"headers,omitzero"`
+	DecodeError string       `json:"decode_error,omitempty"`
+}
+
+// ContentOf leaves a body that is still encrypted as bytes.
+func ContentOf(m *message.Message) Content {
+	content := Content{Decoded: body.Decoded{Format: body.Bytes}}
+	var bodyErr, headersErr error
+	if !m.Sealed {
+		content.Decoded, bodyErr = body.Decode(m.BodyType, m.Body)
+	}
+	content.Headers, headersErr = body.DecodeHeaders(m.Extension)
+	if err := errors.Join(bodyErr, headersErr); err != nil {
+		content.DecodeError = err.Error()
+	}
+	return content
 }
 
 func (s *Server) summarize(c *call) error {
@@ -158,17 +177,9 @@ func (s *Server) inspect(c *call) error {
 		return err
 	}
 	source, err := s.Manager.Queue(c.queue)
-	answer := inspection{Message: m, Size: len(m.Body), Reason: reasonOf(&m), Decoded: body.Decoded{Format: body.Bytes}}
+	answer := inspection{Message: m, Size: len(m.Body), Reason: reasonOf(&m), Content: ContentOf(&m)}
 	if answer.Home, _, _ = strings.Cut(source.Name, ";"); source.System {
 		answer.Home = originalDestination(&m)
-	}
-	var bodyErr, headersErr error
-	if !m.Sealed {
-		answer.Decoded, bodyErr = body.Decode(m.BodyType, m.Body)
-	}
-	answer.Headers, headersErr = body.DecodeHeaders(m.Extension)
-	if failure := errors.Join(bodyErr, headersErr); failure != nil {
-		answer.DecodeError = failure.Error()
 	}
 	return reply(c, http.StatusOK, answer, err)
 }

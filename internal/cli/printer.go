@@ -2,11 +2,11 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"sort"
 
 	"github.com/msmq/msmq/body"
+	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm/queue"
@@ -54,7 +54,7 @@ func (p *printer) append(s *queue.Stored) error {
 		return err
 	}
 	content := p.packet.Properties.MessageBody
-	if p.decode || p.terminal {
+	if (p.decode || p.terminal) && !p.packet.Sealed() {
 		if decoded, err := body.Decode(p.packet.Properties.BodyType, content); err == nil && decoded.Format != body.Bytes {
 			content = []byte(decoded.Text)
 		}
@@ -70,7 +70,7 @@ func (p *printer) append(s *queue.Stored) error {
 	return nil
 }
 
-// decodedFields are what --decode adds to a message's JSON.
+// decodedFields are an api.Content under the names that --decode adds to a message's JSON.
 type decodedFields struct {
 	Decoded     body.Decoded `json:"decoded"`
 	Headers     body.Headers `json:"decoded_headers,omitzero"`
@@ -79,13 +79,6 @@ type decodedFields struct {
 
 // appendDecoded adds to the object that dst ends with.
 func appendDecoded(dst []byte, m *message.Message) []byte {
-	var fields decodedFields
-	var bodyErr, headersErr error
-	fields.Decoded, bodyErr = body.Decode(m.BodyType, m.Body)
-	fields.Headers, headersErr = body.DecodeHeaders(m.Extension)
-	if err := errors.Join(bodyErr, headersErr); err != nil {
-		fields.DecodeError = err.Error()
-	}
-	text, _ := json.Marshal(fields) // strings always encode
+	text, _ := json.Marshal(decodedFields(api.ContentOf(m))) // strings always encode
 	return append(append(dst[:len(dst)-1], ','), text[1:]...)
 }

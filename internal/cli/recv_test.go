@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msmq/msmq/message"
+	"github.com/msmq/msmq/session"
 )
 
 func TestSelectingMessages(t *testing.T) {
@@ -112,6 +114,27 @@ func TestATerminalGetsDecodedAndEscapedText(t *testing.T) {
 	assert.Regexp(t, `quota +1.5 KiB`, m.ok("", "queue", "show", "q"))
 	m.ok("", "queue", "update", "q", "--quota", "0")
 	assert.NotContains(t, m.ok("", "queue", "show", "q"), "quota")
+}
+
+func TestABodyThatIsStillEncryptedIsNotDecoded(t *testing.T) {
+	t.Parallel()
+	const ciphertext = "h\x00i\x00" // it happens to be a good ActiveX string
+	m := newMachine(t, "q")
+	m.serve("--http", m.address+":18080")
+	sealed, err := session.NewMessage(m.name("q"), []byte(ciphertext))
+	require.NoError(t, err)
+	sealed.Properties.BodyType, sealed.Properties.ExtensionData = 31, []byte(`{"rbs2-msg-type":"A"}`)
+	sealed.HasSecurity, sealed.Security.Encrypted = true, true
+	peer, err := session.Dial(t.Context(), m.address, session.Config{})
+	require.NoError(t, err)
+	defer peer.Close()
+	require.NoError(t, peer.Send(t.Context(), sealed))
+
+	const queue, content = "system$;rejected", `"decoded":{"format":"bytes"},"%s":{"kind":"rebus"`
+	assert.Equal(t, ciphertext, m.ok("", "peek", queue, "--decode"))
+	path := fmt.Sprintf("/v1/queues/%s/messages/%d", queue, m.messages(queue)[0].LookupID)
+	assert.Contains(t, m.get(path, m.firstToken(), http.StatusOK), fmt.Sprintf(content, "headers"))
+	assert.Contains(t, m.ok("", "recv", queue, "--json", "--decode"), fmt.Sprintf(content, "decoded_headers"))
 }
 
 type keyboard struct{ *strings.Reader }
