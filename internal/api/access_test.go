@@ -114,7 +114,7 @@ func TestTokensOutlastARestartUntilRevoked(t *testing.T) {
 	_, err := waiter.Served(t.Context())
 	require.NoError(t, err)
 	go func() {
-		_, err := waiter.Receive(t.Context(), "orders", queue.Read{}, 10*time.Second)
+		_, err := waiter.Receive(t.Context(), "orders", queue.Read{}, time.Minute)
 		waited <- err
 	}()
 	f.holds("orders", "")

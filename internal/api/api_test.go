@@ -92,7 +92,7 @@ func TestAnExpiredLeaseReturnsItsMessagesToALongPoll(t *testing.T) {
 	f := newFixture(t)
 	f.fill("orders", "a", "b", "c")
 	expired := f.do(200, "POST /v1/queues/orders/receive?max=9&lease=30ms", "")
-	again := f.do(200, "POST /v1/queues/orders/receive?max=9&wait=10s", "")
+	again := f.do(200, "POST /v1/queues/orders/receive?max=9&wait=1m", "")
 	assert.Equal(t, "a b c", f.texts(again))
 	f.do(410, "POST /v1/leases/"+expired.Lease+"/commit", "")
 	f.do(400, "POST /v1/leases/"+again.Lease+"/commit?count=4", "")

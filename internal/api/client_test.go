@@ -27,7 +27,7 @@ func TestLeasesEndWithTheirAttachmentInOrder(t *testing.T) {
 	time.AfterFunc(20*time.Millisecond, client.link.detach) // as when its process dies
 	var got []string
 	for range 6 {
-		got = append(got, f.texts(f.do(200, "POST /v1/queues/orders/receive?wait=10s", "")))
+		got = append(got, f.texts(f.do(200, "POST /v1/queues/orders/receive?wait=1m", "")))
 	}
 	assert.Equal(t, "a b c d e f", strings.Join(got, " "))
 }

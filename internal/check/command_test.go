@@ -24,10 +24,10 @@ func msmq(t *testing.T, args ...string) (status int, stdout, stderr string) {
 func TestTheCommandSavesWhatItFoundAndOverwritesNothing(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	require.NoError(t, listener.Close())
+	defer listener.Close() // it keeps the port from other programs, and 127.0.0.2 refuses it
 	dir, prefix := filepath.Join(t.TempDir(), "data"), filepath.Join(t.TempDir(), "bug")
 	args := []string{
-		"check", `127.0.0.1\private$\q`, "--port", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port),
+		"check", `127.0.0.2\private$\q`, "--port", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port),
 		"--from", "127.0.0.1", "--dir", dir, "--save", prefix, "--json",
 	}
 	status, stdout, _ := msmq(t, args...)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/files"
-	"github.com/msmq/msmq/internal/pgstore/pgtest"
 )
 
 const listedQueue = "[queue app01\\orders]\nid = 0b7c3c1e-52a4-4f0b-9d57-3f1c5a8e2d10\nlabel = Orders\n"
@@ -36,8 +35,7 @@ func (m *machine) keptFiles() []string {
 }
 
 func TestPostgresStandbyWithAnEmptyDiskHasTokensKeysAndDirectory(t *testing.T) {
-	t.Parallel()
-	db, first, second, shop := pgtest.Need(t), newMachine(t), newMachine(t), newMachine(t)
+	db, first, second, shop := parallelWithDatabase(t), newMachine(t), newMachine(t), newMachine(t)
 	const own = "a-token-of-our-own-choice"
 	require.NoError(t, files.Dir(first.dir).Write(files.Token, []byte(own+"\r\n")))
 	active := first.serve("--store", db.URL("bank"), "--http", first.address+":18080")
@@ -97,8 +95,7 @@ func TestPostgresStandbyWithAnEmptyDiskHasTokensKeysAndDirectory(t *testing.T) {
 }
 
 func TestPostgresMigrationCarriesTokensKeysAndDirectoryBothWays(t *testing.T) {
-	t.Parallel()
-	db, home, away, taken := pgtest.Need(t), newMachine(t), newMachine(t), newMachine(t)
+	db, home, away, taken := parallelWithDatabase(t), newMachine(t), newMachine(t), newMachine(t)
 	url, original := db.URL("shop"), files.Dir(t.TempDir())
 	home.ok("", "key", "make", "exchange")
 	home.ok("", "directory", "import", home.saved(listedQueue))
@@ -135,8 +132,7 @@ func TestPostgresMigrationCarriesTokensKeysAndDirectoryBothWays(t *testing.T) {
 }
 
 func TestPostgresLocateSaysWhenNoOtherDirectoryIsSetUp(t *testing.T) {
-	t.Parallel()
-	db, m := pgtest.Need(t), newMachine(t)
+	db, m := parallelWithDatabase(t), newMachine(t)
 	m.serve("--store", db.URL("shop"))
 	note := func() string { return m.start(nil, nil, "locate", "--label", "none").exits(0).stderr.String() }
 	assert.Contains(t, note(), "no other directory is set up")

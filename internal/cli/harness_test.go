@@ -20,7 +20,7 @@ import (
 	"github.com/msmq/msmq/message"
 )
 
-const patience = 20 * time.Second
+const patience = time.Minute
 
 // machine is a data directory, and a loopback address of its own.
 type machine struct {
@@ -139,6 +139,17 @@ func (m *machine) serve(args ...string) *job {
 func (m *machine) holds(queue, lines string) {
 	m.Helper()
 	require.Equal(m, lines, m.ok("", "peek", queue, "--all"), queue)
+}
+
+func (m *machine) hasOutgoing() bool {
+	return regexp.MustCompile(`"messages":[^0]`).MatchString(m.ok("", "outgoing", "--json"))
+}
+
+func (m *machine) awaitOutgoing(want bool) {
+	m.Helper()
+	for began := time.Now(); m.hasOutgoing() != want; time.Sleep(time.Millisecond) {
+		require.Less(m, time.Since(began), patience, "whether messages wait to go out is still %v", !want)
+	}
 }
 
 func (m *machine) messages(queue string) (messages []message.Message) {

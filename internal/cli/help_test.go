@@ -34,9 +34,12 @@ func TestTheExamplesInTheHelpWork(t *testing.T) {
 				for i := range args {
 					args[i] = strings.Trim(args[i], "'")
 				}
-				if args[0] == "serve" {
+				switch args[0] {
+				case "serve":
 					m.serve(append(args[1:], "--listen", m.address)...).stop()
-				} else {
+				case "ping":
+					m.ok("", append(args, "--timeout", patience.String())...)
+				default:
 					m.ok(inputs[strings.TrimSpace(file)], args...)
 				}
 			}

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -94,8 +95,13 @@ func TestAFailedImportSaysWhichLinesWereQueued(t *testing.T) {
 	m.holds("q", "a\nb\ne\ng\n")
 
 	nobody := newMachine(t).name("q")
-	assert.Regexp(t, `withdrawn\nno line was queued`, m.fails(1, "a\nb\n", "send", nobody, "--lines", "--timeout", "50ms"))
-	assert.NotContains(t, m.ok("", "outgoing", "--json"), `"messages":1`)
+	sender := m.start(strings.NewReader("a\nb\n"), nil, "send", nobody, "--lines", "--timeout", "1h")
+	m.awaitOutgoing(true)
+	sender.interrupt()
+	assert.Contains(t, sender.exits(1).stderr.String(), "withdrawn\nno line was queued")
+	// So short a time may also end before there is anything to withdraw.
+	assert.Contains(t, m.fails(1, "a\nb\n", "send", nobody, "--lines", "--timeout", "10ms"), "\nno line was queued")
+	assert.False(t, m.hasOutgoing())
 }
 
 func TestAKeyMakesSendingAgainSafe(t *testing.T) {
@@ -119,12 +125,17 @@ func TestWaitingWithoutAServerListensForTheAnswer(t *testing.T) {
 
 	here.ok("", "send", there.name("q"), "a", "--wait=queued")
 	assert.Contains(t, here.fails(1, "", "send", there.name("pay"), "x", "--wait=queued"), "nack_not_transactional_msg")
-	silence := here.fails(1, "x\n", "send", there.name("missing"), "--lines", "--wait=queued", "--timeout", "700ms")
+	refused := there.messages("system$;rejected")[0].LookupID
+	sender := here.start(strings.NewReader("x\n"), nil, "send", there.name("missing"), "--lines", "--wait=queued", "--timeout", "1h")
+	there.ok("", "peek", "system$;rejected", "--next", fmt.Sprint(refused))
+	here.awaitOutgoing(false)
+	sender.interrupt()
+	silence := sender.exits(1).stderr.String()
 	assert.Contains(t, silence, "ANONYMOUS LOGON")
 	assert.Contains(t, silence, "line 1: sent, but not confirmed")
 	assert.NotContains(t, silence, "delivered")
 
-	sender := here.start(nil, nil, "send", there.name("q"), "b", "--wait=received")
+	sender = here.start(nil, nil, "send", there.name("q"), "b", "--wait=received")
 	assert.Equal(t, "a\nb\n", there.ok("", "recv", "q", "-n", "2"))
 	sender.exits(0)
 

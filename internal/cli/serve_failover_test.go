@@ -15,6 +15,14 @@ import (
 
 func (m *machine) guid() string { return strings.Fields(m.ok("", "status"))[1] }
 
+// parallelWithDatabase starts the database before the parallel tests run. Between its fork and its exec, a child
+// process holds the locks and ports that another test has just given up.
+func parallelWithDatabase(t *testing.T) *pgtest.Server {
+	db := pgtest.Need(t)
+	t.Parallel()
+	return db
+}
+
 func TestCommandsMakeNoQueueManagerWhileAVariableNamesADatabase(t *testing.T) {
 	t.Setenv("MSMQ_STORE", "postgres://127.0.0.1/msmq")
 	m := newMachine(t)
@@ -23,8 +31,7 @@ func TestCommandsMakeNoQueueManagerWhileAVariableNamesADatabase(t *testing.T) {
 }
 
 func TestPostgresStandbySaysWhatItIsAndTakesOver(t *testing.T) {
-	t.Parallel()
-	db, first, second := pgtest.Need(t), newMachine(t), newMachine(t)
+	db, first, second := parallelWithDatabase(t), newMachine(t), newMachine(t)
 	active := first.serve("--store", db.URL("shop"), "--queue", "q")
 	first.ok("a\nb\n", "send", "q", "--lines", "--express")
 	guid := first.guid()
@@ -75,8 +82,7 @@ func TestPostgresStandbySaysWhatItIsAndTakesOver(t *testing.T) {
 }
 
 func TestPostgresMigrationLeavesOneQueueManager(t *testing.T) {
-	t.Parallel()
-	db, home, away := pgtest.Need(t), newMachine(t, "q"), newMachine(t)
+	db, home, away := parallelWithDatabase(t), newMachine(t, "q"), newMachine(t)
 	url, lines := db.URL("shop"), numberedLines(20_000, 1000) // more than a segment
 	home.ok(lines, "send", "q", "--lines")
 	guid := home.guid()

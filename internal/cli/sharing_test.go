@@ -100,7 +100,7 @@ func TestARemoteServerOverTLS(t *testing.T) {
 	certificate := save(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
 	m := newMachine(t, "q", "other")
 	server := m.serve("--http", "127.0.0.1:0", "--tls-cert", certificate, "--tls-key", save(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	url := server.shows(&server.stderr, `url=(https\S+)`)
+	url := server.shows(&server.stderr, `HTTP API" url=(https\S+)`) // a slow start first answers probes on another port
 
 	afar := &machine{T: t}
 	with := func(token string, args ...string) []string {

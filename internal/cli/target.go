@@ -164,6 +164,9 @@ func (a *app) onClient(f func(ctx context.Context, c *api.Client, args []string)
 	}
 }
 
+// completionPatience keeps a busy queue manager from freezing a shell.
+var completionPatience = 2 * time.Second
+
 // completeQueues offers queue names for the first n arguments. Completion makes no directory.
 func (a *app) completeQueues(n int) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
@@ -171,7 +174,7 @@ func (a *app) completeQueues(n int) cobra.CompletionFunc {
 		if _, err := os.Stat(dir); len(args) >= n || err != nil && a.target.remoteURL() == "" {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
 		defer cancel()
 		_ = a.withClient(ctx, func(c *api.Client) error { // a shell has no place for an error
 			queues, err := c.Queues(ctx)

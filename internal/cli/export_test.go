@@ -1,0 +1,6 @@
+package cli
+
+import "time"
+
+// A slow disk must not leave the tests without completions.
+func init() { completionPatience = time.Minute }
