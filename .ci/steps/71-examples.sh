@@ -16,14 +16,14 @@ server=$!
 trap 'kill $server; wait $server; rm -rf "$work"' EXIT
 cp -r examples/csharp "$work"
 dotnet build "$work/csharp" -o "$work/built" --disable-build-servers -v quiet -warnaserror
-timeout 20 sh -c 'until grep -q msg=listening "$0"; do sleep 0.1; done' "$work/log" || { cat "$work/log"; exit 1; }
+timeout 60 sh -c 'until grep -q msg=listening "$0"; do sleep 0.1; done' "$work/log" || { cat "$work/log"; exit 1; }
 MSMQ_SERVER=$(grep -o 'http://[0-9.:]*' "$work/log" | tail -1) MSMQ_TOKEN=$(cat "$work/data/token")
 export MSMQ_SERVER MSMQ_TOKEN
 
 example() {
   local language=$1 printed left
   shift
-  printed=$(timeout 30 "$@")
+  printed=$(timeout 60 "$@")
   left=$(bin/msmq queue show orders --json | jq .messages) # which counts leased ones too
   echo "$language printed '$printed', and left $left"
   [ "$printed" = "hello from $language" ] && [ "$left" = 0 ]

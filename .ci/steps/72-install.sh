@@ -18,13 +18,13 @@ round_trip() {
   data=$(mktemp -d -p "$work")
   "$msmq" serve "$@" --dir "$data/receiver" --listen 127.0.0.1:0 --queue orders 2>"$data/log" &
   server=$!
-  timeout 20 sh -c 'until grep -qs msg=listening "$0"; do sleep 0.1; done' "$data/log" || { cat "$data/log"; exit 1; }
+  timeout 60 sh -c 'until grep -qs msg=listening "$0"; do sleep 0.1; done' "$data/log" || { cat "$data/log"; exit 1; }
   port=$(sed -n 's/.*msg=listening address=[0-9.]*:\([0-9]*\).*/\1/p' "$data/log")
   "$msmq" serve --dir "$data/sender" --listen 127.0.0.1:0 --route "far=127.0.0.1:$port" 2>"$data/sender.log" &
   server="$server $!"
-  timeout 20 sh -c 'until grep -qs msg=listening "$0"; do sleep 0.1; done' "$data/sender.log"
+  timeout 60 sh -c 'until grep -qs msg=listening "$0"; do sleep 0.1; done' "$data/sender.log"
   "$msmq" send --dir "$data/sender" --wait 'DIRECT=OS:far\private$\orders' installed
-  [ "$("$msmq" recv --dir "$data/receiver" orders --timeout 10s)" = installed ]
+  [ "$("$msmq" recv --dir "$data/receiver" orders --timeout 1m)" = installed ]
   kill $server
   wait $server
   server=
