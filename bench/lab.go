@@ -12,6 +12,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
 )
 
 const pollPause = 2 * time.Millisecond
@@ -167,12 +169,11 @@ func build(ctx context.Context, into, module, pkg, name string) (string, error) 
 // freeAddresses returns loopback addresses that nothing listens on.
 func freeAddresses(n int) (addresses []*net.TCPAddr, _ error) {
 	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		address, err := freeport.Reserve()
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().(*net.TCPAddr))
+		addresses = append(addresses, address)
 	}
 	return addresses, nil
 }

@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+
+	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
 )
 
 // Variable names the rabbitmq-server script of version 4 or later, which speaks AMQP 1.0 without a plugin.
@@ -31,12 +33,10 @@ type Node struct {
 func New(script, home string) (*Node, error) {
 	n := &Node{Script: script, Home: home}
 	for _, address := range []**net.TCPAddr{&n.Clients, &n.Secure, &n.Mapper, &n.peers} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+		var err error
+		if *address, err = freeport.Reserve(); err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		*address = listener.Addr().(*net.TCPAddr)
 	}
 	return n, nil
 }

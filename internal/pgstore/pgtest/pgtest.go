@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
 	"github.com/msmq/msmq/internal/testenv"
 )
 
@@ -50,12 +51,11 @@ func Need(t testing.TB, settings ...string) *Server {
 // New makes a cluster under a directory, or the system's temporary one, and starts it.
 func New(bin, under string, settings ...string) (_ *Server, err error) {
 	s := &Server{bin: bin, settings: settings, Password: rand.Text()}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := freeport.Reserve()
 	if err != nil {
 		return nil, err
 	}
-	s.Address = free.Addr().String()
-	defer free.Close()
+	s.Address = free.String()
 	if s.dir, err = os.MkdirTemp(under, "msmq-postgres-"); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func New(bin, under string, settings ...string) (_ *Server, err error) {
 	if output, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("initdb: %w: %s", err, output)
 	}
-	if err := errors.Join(free.Close(), s.Start()); err != nil {
+	if err := s.Start(); err != nil {
 		return nil, err
 	}
 	return s, s.Admin("CREATE ROLE msmq LOGIN PASSWORD '"+s.Password+"'", "CREATE DATABASE msmq OWNER msmq")
@@ -87,8 +87,10 @@ func (s *Server) command(program string, args ...string) (*exec.Cmd, error) {
 	return cmd, unprivileged(cmd)
 }
 
-// URL names a queue manager in the database.
-func (s *Server) URL(name string) string { return s.Database() + "?queue_manager=" + name }
+// URL names a queue manager in the database. It gives a login more time than the default, for a busy machine.
+func (s *Server) URL(name string) string {
+	return s.Database() + "?connect_timeout=10&queue_manager=" + name
+}
 
 // Database is the URL for other clients.
 func (s *Server) Database() string {
@@ -114,7 +116,7 @@ func (s *Server) Admin(statements ...string) error {
 
 // Start returns once the server takes queries.
 func (s *Server) Start() error {
-	host, port, _ := net.SplitHostPort(s.Address) // a listener gave it
+	host, port, _ := net.SplitHostPort(s.Address) // New made it
 	args := []string{"-h", host, "-p", port, "-k", ""}
 	for _, setting := range s.settings {
 		args = append(args, "-c", setting)
@@ -136,7 +138,7 @@ func (s *Server) Start() error {
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		if err := s.Admin(); err == nil {
 			return nil
-		} else if time.Since(began) > 30*time.Second {
+		} else if time.Since(began) > 2*time.Minute { // recovery syncs each file of the cluster
 			text, _ := os.ReadFile(log.Name()) // it only informs
 			return fmt.Errorf("PostgreSQL did not start: %w: %s", err, text)
 		}
