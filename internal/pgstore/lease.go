@@ -183,10 +183,11 @@ func (m *Medium) do(l *lane, op operation) error {
 	return m.Err()
 }
 
-// release lets a standby take over at once.
+// release lets a standby take over at once. It does not wait for the disk: if it is lost, the lease runs out.
 func (m *Medium) release() {
 	_ = m.keeper.try(context.Background(), renewLimit, func(ctx context.Context, conn *pgx.Conn) error { // else the lease runs out
-		_, err := conn.Exec(ctx, `UPDATE msmq_leases SET token = NULL, holder = NULL WHERE manager = $1 AND token = $2`,
+		_, err := conn.Exec(ctx, `SET LOCAL synchronous_commit = off;
+			UPDATE msmq_leases SET token = NULL, holder = NULL WHERE manager = $1 AND token = $2`,
 			pgx.QueryExecModeSimpleProtocol, m.id, m.token)
 		return err
 	})

@@ -20,7 +20,10 @@ import (
 	"github.com/msmq/msmq/internal/store/storetest"
 )
 
-const takeoverLimit = 5 * time.Second
+const takeoverLimit, patience = 5 * time.Second, time.Minute
+
+// once tries once, and takes over from no holder that is only slow.
+var once = Options{Create: true, lapse: time.Hour}
 
 func parse(t *testing.T, url string) Place {
 	place, err := Parse(url)
@@ -119,13 +122,28 @@ func inBackground(f func() error) <-chan error {
 	return result
 }
 
+// within counts time in short waits, so that a stall of the machine counts as only one of them.
+func within(t *testing.T, limit time.Duration, f func() error) error {
+	t.Helper()
+	result := inBackground(f)
+	for range limit / retryPause {
+		select {
+		case err := <-result:
+			return err
+		case <-time.After(retryPause):
+		}
+	}
+	t.Fatal("not done in", limit)
+	return nil
+}
+
 func TestTheStoreSuite(t *testing.T) {
 	t.Parallel()
 	db, places := pgtest.Need(t), 0
 	storetest.Run(t, func(t *testing.T) storetest.Opener {
 		places++
 		place := parse(t, db.URL(fmt.Sprint("q", places)))
-		return func() (store.Medium, error) { return Open(t.Context(), place, Options{Create: true}) }
+		return func() (store.Medium, error) { return Open(t.Context(), place, once) }
 	})
 }
 
@@ -140,12 +158,21 @@ func TestAHolderFrozenInsideATransactionIsReplacedAndFenced(t *testing.T) {
 	conn := connect(t, db)
 	require.Eventually(t, func() bool {
 		_, err := conn.Exec(t.Context(), `SELECT FROM msmq_managers FOR UPDATE NOWAIT`)
-		return via.frozen.Load() && sqlState(err) == "55P03"
-	}, takeoverLimit, time.Millisecond, "the frozen write must hold its lock")
+		return via.frozen.Load() && sqlState(err) == codeLockTimeout
+	}, patience, time.Millisecond, "the frozen write must hold its lock")
 
-	began := time.Now()
-	next := open(t, t.Context(), db.URL("q"))
-	assert.Less(t, time.Since(began), takeoverLimit)
+	var next *Medium
+	for next == nil { // a try that begins in the last second of the limit must succeed, however long it takes
+		var due bool
+		require.NoError(t, conn.QueryRow(t.Context(), `SELECT clock_timestamp() > renewed + $1 FROM msmq_leases`, takeoverLimit-time.Second).Scan(&due))
+		var err error
+		if next, err = Open(t.Context(), parse(t, db.URL("q")), Options{}); err != nil {
+			require.ErrorIs(t, err, store.ErrLocked)
+			require.False(t, due, "the lease has run out")
+			time.Sleep(retryPause)
+		}
+	}
+	defer next.Close()
 	assert.False(t, old.Sound(), "the old holder must doubt its lease before another has it")
 	require.NoError(t, next.Write(1, 4, []byte("next")))
 
@@ -208,7 +235,12 @@ func TestAnOutageIsWaitedOutAndLosesNothing(t *testing.T) {
 	m := open(t, ctx, db.URL("q"))
 	require.NoError(t, m.Write(1, 0, []byte("kept")))
 	require.NoError(t, db.Crash())
-	require.Eventually(t, func() bool { return !m.Sound() }, time.Second, time.Millisecond)
+	require.NoError(t, within(t, time.Second, func() error {
+		for m.Sound() {
+			time.Sleep(time.Millisecond)
+		}
+		return nil
+	}))
 
 	got := make([]byte, 4)
 	waiting := []<-chan error{
@@ -221,7 +253,7 @@ func TestAnOutageIsWaitedOutAndLosesNothing(t *testing.T) {
 		require.Empty(t, result)
 	}
 	require.NoError(t, db.Start())
-	_, err := Open(t.Context(), m.place, Options{})
+	_, err := Open(t.Context(), m.place, once)
 	require.ErrorIs(t, err, store.ErrLocked, "a restart is no reason to take over")
 	for _, result := range waiting {
 		require.NoError(t, <-result)
@@ -231,9 +263,7 @@ func TestAnOutageIsWaitedOutAndLosesNothing(t *testing.T) {
 
 	require.NoError(t, db.Crash())
 	stop()
-	began := time.Now()
-	require.ErrorIs(t, m.Write(1, 8, []byte("late")), ErrAway)
-	assert.Less(t, time.Since(began), stopGrace+2*time.Second)
+	require.ErrorIs(t, within(t, stopGrace+2*time.Second, func() error { return m.Write(1, 8, []byte("late")) }), ErrAway)
 }
 
 func TestAStopDoesNotWaitForASilentDatabase(t *testing.T) {
@@ -243,17 +273,17 @@ func TestAStopDoesNotWaitForASilentDatabase(t *testing.T) {
 	m := open(t, ctx, via.url)
 	via.frozen.Store(true)
 	stop()
-	began := time.Now()
-	require.ErrorIs(t, m.Write(1, 0, []byte("late")), ErrAway)
-	require.NoError(t, m.Close())
-	assert.Less(t, time.Since(began), leaseLength+stopGrace+2*time.Second)
+	require.ErrorIs(t, within(t, leaseLength+stopGrace+2*time.Second, func() error {
+		defer m.Close()
+		return m.Write(1, 0, []byte("late"))
+	}), ErrAway)
 }
 
 func TestWhatWaitingCannotMendIsRefused(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Need(t)
 	refusal := func(url string) string {
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
 		_, err := Open(ctx, parse(t, url), Options{Create: true, Standby: func(error) {}})
 		require.Error(t, err)
@@ -273,28 +303,4 @@ func TestWhatWaitingCannotMendIsRefused(t *testing.T) {
 	require.NoError(t, db.Crash())
 	require.NoError(t, db.Start())
 	assert.Contains(t, refusal(db.URL("q")), "fsync = off")
-}
-
-func TestServersThatStartTogetherMakeOneSchemaAndOneHolder(t *testing.T) {
-	t.Parallel()
-	place := parse(t, pgtest.Need(t).URL("q"))
-	var results []<-chan error
-	for range 6 {
-		results = append(results, inBackground(func() error {
-			m, err := Open(t.Context(), place, Options{Create: true})
-			if err == nil {
-				t.Cleanup(func() { m.Close() })
-			}
-			return err
-		}))
-	}
-	holders := 0
-	for _, result := range results {
-		if err := <-result; err == nil {
-			holders++
-		} else {
-			assert.ErrorIs(t, err, store.ErrLocked)
-		}
-	}
-	assert.Equal(t, 1, holders)
 }

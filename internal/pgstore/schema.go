@@ -18,8 +18,9 @@ var upgrades = []string{schema1}
 
 // The SQLSTATEs that the schema's functions raise.
 const (
-	codeFenced  = "MQ001"
-	codeRewound = "MQ002"
+	codeFenced      = "MQ001"
+	codeRewound     = "MQ002"
+	codeLockTimeout = "55P03"
 )
 
 // upgradeScript goes as one message, so that a client that freezes cannot leave its locks held.

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,6 +27,9 @@ type Options struct {
 	Standby func(reason error)
 	// Logger hears of outages.
 	Logger *slog.Logger
+
+	// lapse, if set, replaces leaseLength in judging another's lease.
+	lapse time.Duration
 }
 
 // HeldError is a store.ErrLocked that says by whom.
@@ -77,9 +81,21 @@ func (m *Medium) awaitLease(ctx context.Context, options Options) error {
 	host, _ := os.Hostname() // it only informs
 	holder := fmt.Sprintf("%s (process %d on %s)", cmp.Or(options.Holder, "a command"), os.Getpid(), host)
 	var told string
+	var graceTo time.Duration
 	for reached := false; ; {
-		err, wait := m.tryLease(ctx, options.Create, holder), retryPause
+		// The holder could not renew during an outage, and the database's start time comes before its recovery.
+		// So the holder gets a whole lease from the moment that the database answers again.
+		try := options
+		if uptime() < graceTo {
+			try.lapse = time.Hour
+		}
+		err, wait := m.tryLease(ctx, try, holder), retryPause
 		held := errors.Is(err, store.ErrLocked)
+		if !held {
+			graceTo = forever
+		} else {
+			graceTo = min(graceTo, uptime()+leaseLength)
+		}
 		switch reached = reached || held; {
 		case err == nil:
 			return nil
@@ -110,7 +126,7 @@ func misconfigured(err error) bool {
 
 // The statements on the lease use the simple protocol: each is one message, which the database
 // runs through its commit without waiting for a client that may have frozen.
-func (m *Medium) tryLease(ctx context.Context, create bool, holder string) error {
+func (m *Medium) tryLease(ctx context.Context, options Options, holder string) error {
 	var heldBy *string
 	fresh := m.keeper.conn == nil
 	err := m.keeper.try(ctx, connectLimit, func(ctx context.Context, conn *pgx.Conn) error {
@@ -119,9 +135,15 @@ func (m *Medium) tryLease(ctx context.Context, create bool, holder string) error
 				return err
 			}
 		}
-		m.keeper.trustUntil(uptime() + leaseLength)
-		return conn.QueryRow(ctx, `SELECT * FROM msmq_take($1, $2, $3, $4, $5)`, pgx.QueryExecModeSimpleProtocol,
-			m.place.name, create, m.token, holder, leaseLength.String()).Scan(&m.id, &heldBy)
+		for {
+			m.keeper.trustUntil(uptime() + leaseLength)
+			err := conn.QueryRow(ctx, `SELECT * FROM msmq_take($1, $2, $3, $4, $5)`, pgx.QueryExecModeSimpleProtocol,
+				m.place.name, options.Create, m.token, holder, cmp.Or(options.lapse, leaseLength).String()).Scan(&m.id, &heldBy)
+			// A rival's slow commit, or an evicted session that is slow to end, says nothing of who has the lease.
+			if sqlState(err) != codeLockTimeout {
+				return err
+			}
+		}
 	})
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
