@@ -25,20 +25,21 @@ func bridgeServer(t *testing.T, binary string, r *e2e.Rabbit, ends string) *e2e.
 	return e2e.NewServer(t, binary, "--tx-queue", "q", "--config", path)
 }
 
+func routeOf(t *testing.T, s *e2e.Server) bridge.Status {
+	routes, err := s.Client.Routes(t.Context())
+	require.NoError(t, err)
+	return routes[0]
+}
+
 // kills sends a stream from one server through the broker to another, and kills all three on its way.
 func kills(t *testing.T, r *e2e.Rabbit, name string) {
 	const burst, size = 3000, 200
 	binary := e2e.Build(t)
 	source := bridgeServer(t, binary, r, "from_queue: q, to_address: /queues/"+name).Start()
 	sink := bridgeServer(t, binary, r, "from_address: /queues/"+name+", to_queue: q").Start()
-	status := func(s *e2e.Server) bridge.Status {
-		routes, err := s.Client.Routes(t.Context())
-		require.NoError(t, err)
-		return routes[0]
-	}
 	defer func() {
 		if t.Failed() && source.Running() && sink.Running() {
-			t.Logf("%d wait in %+v\n%d came by %+v", source.Depth("q"), status(source), sink.Depth("q"), status(sink))
+			t.Logf("%d wait in %+v\n%d came by %+v", source.Depth("q"), routeOf(t, source), sink.Depth("q"), routeOf(t, sink))
 			sink.ReceiveNumbered("q", 0, size) // names the first gap
 		}
 	}()
@@ -56,7 +57,7 @@ func kills(t *testing.T, r *e2e.Rabbit, name string) {
 			sent += burst
 			e2e.Await(t, "the burst is under way", func() bool {
 				arrived := sink.Depth("q")
-				caught = arrived >= from && status(watched).InFlight > 0
+				caught = arrived >= from && routeOf(t, watched).InFlight > 0
 				return caught || arrived >= sent
 			})
 		}

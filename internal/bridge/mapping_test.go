@@ -44,7 +44,7 @@ func TestAnMSMQMessageComesBackTheSame(t *testing.T) {
 		all = append(all, message.Message{Priority: message.PriorityOf(level)})
 	}
 	for _, m := range all {
-		assertSame(t, m, fromBroker(t, toBroker(t, m, noon)))
+		assertSame(t, m, fromBroker(t, toBroker(t, m, noon)), 0)
 	}
 }
 

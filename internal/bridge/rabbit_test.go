@@ -48,14 +48,23 @@ func TestRabbitMQ(t *testing.T) {
 	}
 }
 
-func TestAMessageTooLargeForRabbitMQIsADeadLetter(t *testing.T) {
+// TestASecondRabbitMQ has a low size limit, and the part that waits as long as the kills take.
+func TestASecondRabbitMQ(t *testing.T) {
 	t.Parallel()
-	r, s := e2e.NewRabbit(t, 10_000, rabbit.Quorum("small")), newSite(t, queue.Options{})
+	single := rabbit.Quorum("single")
+	single.Arguments["x-single-active-consumer"] = true
+	r := e2e.NewRabbit(t, 10_000, rabbit.Quorum("small"), single)
+	t.Run("too-large", func(t *testing.T) { tooLarge(t, r, "small") })
+	t.Run("dead-consumer", func(t *testing.T) { deadConsumer(t, r, "single") })
+}
+
+func tooLarge(t *testing.T, r *e2e.Rabbit, name string) {
+	s := newSite(t, queue.Options{})
 	large := message.Message{Label: "scan", Body: bytes.Repeat([]byte("x"), 20_000), Extension: []byte{1}}
 	s.send(text("1"), large, text("2"))
-	s.out(plain(r), "small")
+	s.out(plain(r), name)
 	s.awaitCounts(2, 1)
-	assert.Equal(t, []string{"1", "2"}, each(s.consume(r, "small", 2), dataOf))
+	assert.Equal(t, []string{"1", "2"}, each(s.consume(r, name, 2), dataOf))
 	assert.Empty(t, s.peek("q"))
 	dead := s.peek("r.dead")
 	require.Len(t, dead, 1)
@@ -66,6 +75,7 @@ func TestAMessageTooLargeForRabbitMQIsADeadLetter(t *testing.T) {
 func roundTrip(t *testing.T, r *e2e.Rabbit, name string) {
 	from, to := newSite(t, queue.Options{}), newSite(t, queue.Options{})
 	sent := []message.Message{fullMessage(t, body.NServiceBus), fullMessage(t, body.Rebus), {Extension: []byte{0, 1}}, {}}
+	began := time.Now()
 	ids := from.send(slices.Concat(sent, sent)...)
 	from.out(secure(r), name)
 	from.awaitCounts(8, 0)
@@ -78,7 +88,7 @@ func roundTrip(t *testing.T, r *e2e.Rabbit, name string) {
 	to.in(secure(r), name)
 	to.awaitCounts(7, 0)
 	for i, m := range to.peek("q") { // in the order of their priorities
-		assertSame(t, sent[[]int{1, 0, 1, 2, 3, 2, 3}[i]], m)
+		assertSame(t, sent[[]int{1, 0, 1, 2, 3, 2, 3}[i]], m, time.Since(began))
 	}
 }
 
@@ -212,6 +222,7 @@ func remote(t *testing.T, r *e2e.Rabbit, name string) {
 	newSite(t, queue.Options{}).publish(r, name, identified("1", "a"), identified("2", "b"))
 	e2e.Await(t, "both arrive", func() bool { return far.Depth("orders") == 2 })
 	assert.Equal(t, "a\nb\n", far.Run("recv", "orders", "--all"))
+	e2e.Await(t, "both are counted", func() bool { return routeOf(t, near).Moved == 2 })
 	assert.Regexp(t, `r +amqps://\S+ /queues/remote +DIRECT=TCP:\S+ +connected +0 +2 +0`, near.Run("bridges"))
 }
 
@@ -224,11 +235,11 @@ func fullMessage(t *testing.T, kind body.HeaderKind) message.Message {
 	}
 }
 
-func assertSame(t *testing.T, want, got message.Message) {
+func assertSame(t *testing.T, want, got message.Message, underWay time.Duration) {
 	t.Helper()
 	mapped := func(m message.Message) []any {
 		return []any{m.Label, string(m.Body), string(m.Extension), m.BodyType, m.AppSpecific, m.Priority, m.CorrelationID, m.ResponseQueue}
 	}
 	assert.Equal(t, mapped(want), mapped(got))
-	assert.InDelta(t, want.TimeToBeReceived.Seconds(), got.TimeToBeReceived.Seconds(), 30)
+	assert.InDelta(t, want.TimeToBeReceived.Seconds(), got.TimeToBeReceived.Seconds(), underWay.Seconds()+2) // times are whole seconds
 }

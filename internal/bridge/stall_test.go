@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/go-amqp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msmq/msmq/internal/bridge"
+	"github.com/msmq/msmq/internal/bridge/rabbit"
 	"github.com/msmq/msmq/internal/e2e"
 	"github.com/msmq/msmq/qm/queue"
 )
@@ -69,6 +71,44 @@ func deafLink(t *testing.T, r *e2e.Rabbit, name string) {
 	s := newSite(t, queue.Options{})
 	s.in(losingFlows(t, r, 2), name) // the credit, and then the drain
 	assert.EqualValues(t, 1, passThree(s, r, name).Failures, "it takes a new connection")
+}
+
+// mute is a connection whose end the broker does not hear of.
+type mute struct {
+	net.Conn
+	muted atomic.Bool
+}
+
+func (m *mute) Write(p []byte) (int, error) {
+	if m.muted.Load() {
+		return len(p), nil
+	}
+	return m.Conn.Write(p)
+}
+
+// deadConsumer holds the first message and the turn, as after a kill that the broker has missed.
+func deadConsumer(t *testing.T, r *e2e.Rabbit, name string) {
+	s := newSite(t, queue.Options{})
+	raw, err := net.Dial("tcp", r.Clients.String())
+	require.NoError(t, err)
+	line := &mute{Conn: raw}
+	conn, err := amqp.NewConn(s.ctx, line, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(rabbit.User, rabbit.Password)})
+	require.NoError(t, err)
+	defer conn.Close()
+	session, err := conn.NewSession(s.ctx, nil)
+	require.NoError(t, err)
+	dead, err := session.NewReceiver(s.ctx, "/queues/"+name, nil)
+	require.NoError(t, err)
+	s.publish(r, name, identified("a", "1"), identified("b", "2"), identified("c", "3"))
+	_, err = dead.Receive(s.ctx, nil)
+	require.NoError(t, err)
+	line.muted.Store(true)
+
+	began := time.Now()
+	s.in(secure(r), name)
+	s.awaitCounts(3, 0)
+	t.Log("the route resumed after", time.Since(began))
+	assert.Equal(t, []string{"1", "2", "3"}, each(s.peek("q"), bodyOf))
 }
 
 // standby waits behind another consumer for longer than a link may be silent, which is no failure.

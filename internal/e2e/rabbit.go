@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/Azure/go-amqp"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,9 @@ import (
 	"github.com/msmq/msmq/internal/bridge/rabbit"
 	"github.com/msmq/msmq/internal/testenv"
 )
+
+// bootPatience is for a node's start, which takes over a minute on a crowded machine.
+const bootPatience = 3 * time.Minute
 
 // Rabbit is a real RabbitMQ node. It takes passwords, and over TLS also its own certificate as a login.
 type Rabbit struct {
@@ -83,17 +87,19 @@ func (r *Rabbit) run(cmd *exec.Cmd, address *net.TCPAddr) (kill func()) {
 		<-exited
 	}
 	r.t.Cleanup(kill)
-	Await(r.t, cmd.Path+" listens", func() bool {
+	for giveUp := time.After(bootPatience); ; time.Sleep(20 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", address.String()); err == nil && conn.Close() == nil {
+			return kill
+		}
 		select {
+		case <-giveUp:
+			r.t.Fatalf("%s does not listen after %v", cmd.Path, bootPatience)
 		case <-exited:
 			output, _ := os.ReadFile(log.Name())
 			r.t.Fatalf("%s ended at its start:\n%s", cmd.Path, output)
 		default:
 		}
-		conn, err := net.Dial("tcp", address.String())
-		return err == nil && conn.Close() == nil
-	})
-	return kill
+	}
 }
 
 // Session connects a plain client for the rest of a test.
