@@ -30,9 +30,10 @@ import (
 // curl posts a request, and returns the status.
 func (h *host) curl(r srmp.Request, flags ...string) string {
 	cmd := exec.CommandContext(h.context(), testenv.NeedProgram(h.t, "curl"), append(flags, "-q", "-s", "--noproxy", "*", "-w", "%{http_code}",
+		"--expect100-timeout", "60", // an upload that began before a refusal would break, and lose the answer
 		"-H", "Content-Type: "+r.ContentType, "--data-binary", "@-", h.options.SRMP.URL+"/msmq/private$/q")...)
 	cmd.Stdin = bytes.NewReader(r.Body)
-	output, _ := cmd.Output() // an early answer may break the upload
+	output, _ := cmd.Output() // the status says it all
 	return string(output[max(len(output)-3, 0):])
 }
 

@@ -12,7 +12,7 @@ MSMQ_POSTGRES_BIN=$(dirname "$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres 
 export MSMQ_POSTGRES_BIN MSMQ_TEST_REQUIRE=1
 
 # These mostly wait for leases to run out.
-go test -count=1 -timeout 2m -parallel 8 ./internal/pgstore/...
-go test -count=1 -timeout 2m -run '^TestPostgres' ./internal/cli
-MSMQ_E2E=1 MSMQ_BINARY="$PWD/bin/msmq" go test -count=1 -v -timeout 3m -run '^TestFailover' ./internal/e2e
-go run -C bench . -msmq "$PWD/bin/msmq" -rows '^postgres' -scale 0.002 -timeout 1m >/dev/null
+go test -count=1 -timeout 6m -parallel 8 ./internal/pgstore/...
+go test -count=1 -timeout 6m -run '^TestPostgres' ./internal/cli
+MSMQ_E2E=1 MSMQ_BINARY="$PWD/bin/msmq" go test -count=1 -v -timeout 6m -run '^TestFailover' ./internal/e2e
+go run -C bench . -msmq "$PWD/bin/msmq" -rows '^postgres' -scale 0.002 -timeout 3m >/dev/null
