@@ -133,14 +133,18 @@ func TestCancellingWaitsASecondForStored(t *testing.T) {
 func TestTheLastAcknowledgmentsSurviveUnreadInput(t *testing.T) {
 	peer, ours := connect(t, listen(t, "127.0.0.1"))
 	defer peer.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	endpoint := &counter{onProgress: cancel}
-	ended := run(ctx, session.NewConn(ours, session.Acceptor, session.Config{}, endpoint))
-	greet(t, peer)
-	_, err := peer.Write(slices.Repeat(message(1024, true), 8000))
-	require.NoError(t, err)
-	require.NoError(t, peer.(*net.TCPConn).CloseWrite())
-	require.Error(t, <-ended)
+	endpoint := new(counter)
+	// A bubble's clock stands still during real I/O, so a slow peer cannot outlast the wait for its close.
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		endpoint.onProgress = cancel
+		ended := run(ctx, session.NewConn(ours, session.Acceptor, session.Config{}, endpoint))
+		greet(t, peer)
+		_, err := peer.Write(slices.Repeat(message(1024, true), 8000))
+		require.NoError(t, err)
+		require.NoError(t, peer.(*net.TCPConn).CloseWrite())
+		require.Error(t, <-ended)
+	})
 
 	answers, err := io.ReadAll(peer)
 	require.NoError(t, err, "a close, not a reset")

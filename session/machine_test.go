@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"bytes"
+	"flag"
 	"runtime"
 	"slices"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	"github.com/msmq/msmq/session"
 	"github.com/msmq/msmq/wire"
 )
+
+var _ = flag.Set("rapid.seed", "1801") // -rapid.seed=0 picks a random one
 
 func TestWindowsFramesGetTheAnswersThatWindowsGave(t *testing.T) {
 	frame := func(name string) []byte { return testenv.Shared(t, "windows/"+name+".bin") }

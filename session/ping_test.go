@@ -59,18 +59,23 @@ func TestPingAsksAgainAndIgnoresStrayAnswers(t *testing.T) {
 			_, _ = conn.WriteTo(answer, from)
 		}
 	}()
+	began := time.Now()
 	pong, err := session.Ping(t.Context(), conn.LocalAddr().String(), ourID)
 	require.NoError(t, err)
 	assert.Equal(t, peerID, pong.ID)
 	assert.True(t, pong.Refused)
-	assert.Less(t, pong.RoundTrip, time.Second, "timed from the second request")
+	assert.LessOrEqual(t, pong.RoundTrip, time.Since(began)-time.Second, "timed from the second request")
 }
 
 func TestAStrangerGetsNoPong(t *testing.T) {
 	conn := listenUDP(t, "127.0.0.1")
-	go func() { _ = session.ServePing(t.Context(), conn, peerID, func(netip.Addr) bool { return false }) }()
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	refuse := func(netip.Addr) bool { // the wait for an answer starts once the ping has come
+		time.AfterFunc(100*time.Millisecond, func() { cancel(context.DeadlineExceeded) })
+		return false
+	}
+	go func() { _ = session.ServePing(t.Context(), conn, peerID, refuse) }()
 	_, err := session.Ping(ctx, conn.LocalAddr().String(), ourID)
 	require.ErrorIs(t, err, session.ErrNoPong)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
