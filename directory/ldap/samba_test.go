@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	goldap "github.com/go-ldap/ldap/v3"
 	"github.com/stretchr/testify/assert"
@@ -147,7 +148,7 @@ func TestPublishedQueuesAreFoundByEveryName(t *testing.T) {
 		var err error
 		want.Instance, err = d.source.Publish(ctx, manager, want)
 		require.NoError(t, err)
-		got, err := d.locate(d.source, "label="+strings.ToUpper(want.Label), "type="+kind.String(), "transactional=true", "created>2020-01-01", "modified<2038-01-01")
+		got, err := d.locate(d.source, "label="+strings.ToUpper(want.Label), "type="+kind.String(), "transactional=true", "created>2020-01-01", "modified<"+time.Now().AddDate(0, 0, 3).Format(time.DateOnly))
 		require.NoError(t, err)
 		require.Len(t, got, 1)
 		want.FormatName, want.Created, want.Modified = directory.PublicName(want.Instance), got[0].Created, got[0].Modified

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Makes a Samba domain in an empty folder, and runs its LDAP service alone, on one loopback address, until
 # it is stopped. It needs root, and Debian's samba-ad-dc, samba-ad-provision, samba-dsdb-modules and
-# samba-vfs-modules. The tests find it through MSMQ_TEST_SAMBA=FOLDER.
+# samba-vfs-modules. The tests find it through MSMQ_TEST_SAMBA=FOLDER. It never syncs, since a busy disk
+# could hold up an answer for longer than a lookup waits.
 set -euo pipefail
 folder=$1 address=${2:-127.0.38.9}
 
@@ -13,7 +14,7 @@ if [ ! -e "$folder/url" ]; then
     --realm=MSMQ.TEST --domain=MSMQ --host-name=dc --host-ip="$address" --adminpass="$(cat "$folder/password")" \
     --option="server services=ldap" --option="interfaces=$address/8" --option="bind interfaces only=yes" \
     --option="vfs objects=dfs_samba4 acl_xattr xattr_tdb" --option="log file=$folder/log" \
-    --option="pid directory=$folder" --option="ncalrpc dir=$folder/ncalrpc" \
+    --option="ldb:nosync=true" --option="pid directory=$folder" --option="ncalrpc dir=$folder/ncalrpc" \
     --option="tls keyfile=$folder/key.pem" --option="tls certfile=$folder/ca.pem" --option="tls cafile=" >"$folder/provision.log" 2>&1 ||
     { cat "$folder/provision.log" >&2 && exit 1; }
   echo "ldaps://$address" >"$folder/url"
