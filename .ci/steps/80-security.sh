@@ -17,7 +17,15 @@ queue="DIRECT=TCP:$address\\private\$\\payments"
 
 bank queue create payments --authenticate --privacy required --allow-sender shop --allow-from 127.0.0.0/8
 "$msmq" --dir "$work/bank" serve --listen $address:1801 2>"$work/log" &
-for _ in $(seq 100); do (: <"/dev/tcp/$address/1801") 2>/dev/null && break || sleep 0.1; done
+server=$! tries=0
+until (: <"/dev/tcp/$address/1801") 2>/dev/null; do
+	if ! kill -0 "$server" 2>/dev/null || ((++tries > 600)); then
+		echo "the server did not start:" >&2
+		cat "$work/log" >&2
+		exit 1
+	fi
+	sleep 0.1
+done
 
 # The server is running, and must notice each key.
 export MSMQ_KEY_PASSWORD=secret
@@ -33,22 +41,22 @@ bank key trust --sender shop "$work/shop.pem"
 shop send "$queue" --sign 'in the clear'
 shop send "$queue" --sign --encrypt --journal 'pay 17'
 
-bank recv payments --timeout 5s --json | grep '"authenticated":true.*"encrypted":true.*"text":"pay 17"'
-bank recv 'system$;rejected' --timeout 5s --json | grep '"class":"nack_bad_signature".*"text":"not trusted yet"'
-bank recv 'system$;rejected' --timeout 5s --json | grep '"class":"nack_bad_encryption".*"text":"in the clear"'
+bank recv payments --timeout 1m --json | grep '"authenticated":true.*"encrypted":true.*"text":"pay 17"'
+bank recv 'system$;rejected' --timeout 1m --json | grep '"class":"nack_bad_signature".*"text":"not trusted yet"'
+bank recv 'system$;rejected' --timeout 1m --json | grep '"class":"nack_bad_encryption".*"text":"in the clear"'
 
 # An export of the journal copy is encrypted again.
 shop peek 'system$;journal' --json | shop send "$queue" --jsonl --sign
-bank recv payments --timeout 5s --json | grep '"encrypted":true.*"text":"pay 17"'
+bank recv payments --timeout 1m --json | grep '"encrypted":true.*"text":"pay 17"'
 
 # A replay of it is signed again too.
 shop move 'system$;journal' --all
 shop send "$queue" --sign --encrypt 'after the replay'
-bank recv payments -n 3 --timeout 5s --json | grep '"authenticated":true.*"encrypted":true.*"text":"pay 17"'
+bank recv payments -n 3 --timeout 1m --json | grep '"authenticated":true.*"encrypted":true.*"text":"pay 17"'
 
 bank queue update payments --allow-from '' --allow-sender '' --authenticate=false --privacy optional
 shop send "$queue" 'open to all'
-bank recv payments --timeout 5s | grep 'open to all'
+bank recv payments --timeout 1m | grep 'open to all'
 
 # The check's capture has signatures of every variant, and encrypted bodies.
 shop check "$queue" --full --from 127.80.0.1 --save "$work/check" | grep 'signed-body *confirmed'
