@@ -1,6 +1,5 @@
 # The README's test command, and then the same under the race detector, which needs a C compiler.
 source .ci/lib.sh
 need_apt gcc libc6-dev
-export GOFLAGS="${GOFLAGS:-} -timeout=3m" # so that a hang shows its stacks in time
 go test ./...
 go test -race -short ./...

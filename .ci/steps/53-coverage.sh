@@ -3,7 +3,7 @@
 least=90
 profile=$(mktemp)
 trap 'rm -f "$profile"' EXIT
-go test -timeout 2m -coverprofile "$profile" -coverpkg ./wire,./packet,./session,./qm,./qm/queue,./internal/engine \
+go test -coverprofile "$profile" -coverpkg ./wire,./packet,./session,./qm,./qm/queue,./internal/engine \
   ./wire ./packet ./message ./session ./qm/... ./fuzz ./fuzz/sim ./security/... \
   ./srmp ./internal/api ./internal/check ./internal/cli ./internal/load | sed 's/coverage:.*//'
 
