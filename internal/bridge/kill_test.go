@@ -45,7 +45,8 @@ func kills(t *testing.T, r *e2e.Rabbit, name string) {
 	}()
 	sent, random := 0, rand.New(rand.NewPCG(1, 2))
 	for _, victim := range []*e2e.Server{source, sink, source, nil, sink, source, sink, nil, source, sink} {
-		// The kill comes once a part of the burst has arrived, while the victim has messages in flight.
+		// The kill comes once a part of the burst has arrived, while the victim has messages in flight. All that the last
+		// kill put back has arrived by then, or a quorum queue would hand it out ahead of what this one puts back.
 		watched := victim
 		if victim == nil {
 			watched = source
