@@ -39,3 +39,9 @@ fuzz: elapsed: 3s, execs: 900 (300/sec), new interesting: 1 (total: 3)
 	assert.Equal(t, failure, rest)
 	assert.False(t, onlyTimeIsUp.MatchString(rest))
 }
+
+func TestARunThatEndsAmongTheKnownInputsCountsThem(t *testing.T) {
+	r, _ := readOutput([]byte("fuzz: elapsed: 1s, gathering baseline coverage: 70/900 completed\nPASS\n"))
+	assert.Equal(t, result{inputs: 900}, r)
+	assert.False(t, r.fuzzed())
+}

@@ -98,20 +98,27 @@ type result struct {
 	length        time.Duration
 }
 
-// fuzz tries again for longer if starting and the known inputs took all the time.
+// leastNewRuns is how many executions past its known inputs a target gets when its time gave it none.
+const leastNewRuns = 100
+
+// fuzz runs again by count if starting and the known inputs took all the time, so no machine is too slow.
 func (t target) fuzz(ctx context.Context, length time.Duration, workers int) (result, error) {
-	for range 5 {
-		r, err := t.fuzzOnce(ctx, length, workers)
-		if r.length = length; err != nil || r.executions > r.inputs-r.found {
-			return r, err
-		}
-		length *= 2
+	r, err := t.fuzzOnce(ctx, length.String(), workers)
+	if r.length = length; err != nil || r.fuzzed() {
+		return r, err
 	}
-	return result{}, errors.New("it never got past its known inputs; give it more time")
+	began := time.Now()
+	r, err = t.fuzzOnce(ctx, fmt.Sprintf("%dx", r.inputs+leastNewRuns), workers)
+	if r.length = time.Since(began); err == nil && !r.fuzzed() {
+		err = errors.New("it never got past its known inputs")
+	}
+	return r, err
 }
 
-func (t target) fuzzOnce(ctx context.Context, length time.Duration, workers int) (result, error) {
-	cmd := exec.CommandContext(ctx, t.pkg.binary, "-test.run=^$", "-test.fuzz=^"+t.name+"$", "-test.fuzztime="+length.String(),
+func (r result) fuzzed() bool { return r.executions > r.inputs-r.found }
+
+func (t target) fuzzOnce(ctx context.Context, limit string, workers int) (result, error) {
+	cmd := exec.CommandContext(ctx, t.pkg.binary, "-test.run=^$", "-test.fuzz=^"+t.name+"$", "-test.fuzztime="+limit,
 		"-test.fuzzminimizetime=100x", // by default, shrinking one new input may take a minute of the run
 		"-test.parallel="+strconv.Itoa(workers), "-test.fuzzcachedir="+t.pkg.corpus)
 	cmd.Dir, cmd.Env = t.pkg.Dir, append(os.Environ(), "GODEBUG=fuzzdebug=1") // which makes it tell the coverage
@@ -126,6 +133,7 @@ func (t target) fuzzOnce(ctx context.Context, length time.Duration, workers int)
 
 var (
 	progress     = regexp.MustCompile(`execs: (\d+) .*new interesting: (\d+) \(total: (\d+)\)`)
+	knownInputs  = regexp.MustCompile(`^fuzz: elapsed.* \d+/(\d+) completed`)
 	coverageBits = regexp.MustCompile(`(?:initial coverage bits|total bits): (\d+)`)
 	onlyTimeIsUp = regexp.MustCompile(`^--- FAIL: \S+ \(\S+\)\n\s+context deadline exceeded\nFAIL\n$`)
 )
@@ -142,6 +150,8 @@ func readOutput(output []byte) (r result, rest string) {
 		line := lines.Text()
 		if m := progress.FindStringSubmatch(line); m != nil {
 			r.executions, r.found, r.inputs = number(m[1]), number(m[2]), number(m[3])
+		} else if m := knownInputs.FindStringSubmatch(line); m != nil {
+			r.inputs = number(m[1])
 		} else if m := coverageBits.FindStringSubmatch(line); m != nil {
 			r.coverage = number(m[1])
 		} else if !strings.HasPrefix(line, "fuzz: elapsed") && !strings.Contains(line, " DEBUG ") {
