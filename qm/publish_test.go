@@ -176,6 +176,7 @@ func TestAListedHostsKeyServesItsPublicQueues(t *testing.T) {
 		require.ErrorContains(w, err, "--recipient host2 FILE")
 
 		require.NoError(w, a.options.Keys.SetRecipient("HOST2", &securitytest.ExchangeKey(w, "bob").PublicKey))
+		w.pass(6 * time.Second) // the folder's time may not have changed, and the bubble's clock hides that it is recent
 		for _, listed := range []string{withoutHost, sections} {
 			l.write(listed)
 			for _, destination := range []string{public, `host2\q`} {
