@@ -19,8 +19,8 @@ import (
 )
 
 // inOwnNetwork reports whether the test runs in a network namespace of its own, whose only live interface is
-// loopback. If not, it runs the test again in one.
-func inOwnNetwork(t *testing.T) bool {
+// loopback. If not, it runs the test again in one, or returns why this machine allows none.
+func inOwnNetwork(t *testing.T) (inside bool, refusal error) {
 	const variable = "MSMQ_TEST_OUTER_NETWORK"
 	namespace, err := os.Readlink("/proc/self/ns/net")
 	require.NoError(t, err)
@@ -32,7 +32,7 @@ func inOwnNetwork(t *testing.T) bool {
 		for _, i := range interfaces {
 			require.Equal(t, i.Name == "lo", i.Flags&net.FlagUp != 0, i.Name)
 		}
-		return true
+		return true, nil
 	}
 	child := func(run string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+run, "-test.v", "-test.timeout=5m")
@@ -45,12 +45,12 @@ func inOwnNetwork(t *testing.T) bool {
 		return cmd
 	}
 	if err := child("^$").Run(); err != nil {
-		t.Skipf("this machine allows no network namespace: %v", err)
+		return false, err
 	}
 	out, err := child("^" + t.Name() + "$").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.Contains(t, string(out), "--- PASS: "+t.Name())
-	return false
+	return false, nil
 }
 
 func raiseLoopback(t *testing.T) {
@@ -65,7 +65,9 @@ func raiseLoopback(t *testing.T) {
 
 func TestLiveCaptureOnAnyInterface(t *testing.T) {
 	testenv.NeedVariable(t, "MSMQ_TEST_LIVE", "1, as root or with CAP_NET_RAW,")
-	if !inOwnNetwork(t) {
+	if inside, refusal := inOwnNetwork(t); refusal != nil {
+		t.Skipf("this machine allows no network namespace: %v", refusal)
+	} else if !inside {
 		return
 	}
 	port := strconv.Itoa(packet.Port)

@@ -53,6 +53,10 @@ func startLive(ctx context.Context, args ...string) (next func() string, status 
 
 func TestLiveCaptureOnLoopback(t *testing.T) {
 	testenv.NeedVariable(t, "MSMQ_TEST_LIVE", "1, as root or with CAP_NET_RAW,")
+	// On the machine's own loopback, another program may use the same port at another address.
+	if inside, refusal := inOwnNetwork(t); !inside && refusal == nil {
+		return
+	}
 	wanted, other := listenOn(t, "127.0.0.1:0"), listenOn(t, "127.0.0.1:0")
 	saved := filepath.Join(t.TempDir(), "saved.pcap")
 	ctx, stop := context.WithCancel(t.Context())

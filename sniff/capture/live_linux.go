@@ -26,7 +26,6 @@ type Live struct {
 	ring     *afpacket.TPacket
 	filtered time.Time // earlier frames came before the filter was in place
 	frames   int64
-	taken    uint32    // from the ring, early ones included; it wraps as the kernel's count does
 	latest   time.Time // on the capture's clock
 	ticked   time.Time
 	stopped  atomic.Pointer[time.Time]
@@ -54,14 +53,33 @@ func listen(o LiveOptions, blockTimeout time.Duration) (*Live, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("capturing on %s: %w", o.Interface, err)
 	}
-	if err = ring.SetBPF(filter); err == nil && o.Promiscuous {
+	if err = setFilter(ring, filter); err == nil && o.Promiscuous {
 		err = ring.SetPromiscuous(true)
+	}
+	filtered := time.Now()
+	if err == nil {
+		err = ring.InitSocketStats() // so that they count no frame that Next leaves out
 	}
 	if err != nil {
 		ring.Close()
 		return nil, fmt.Errorf("capturing on %s: %w", o.Interface, err)
 	}
-	return &Live{ring: ring, filtered: time.Now(), latest: time.Now().UTC()}, nil
+	return &Live{ring: ring, filtered: filtered, latest: filtered.UTC()}, nil
+}
+
+// setFilter first empties the ring, which takes all traffic until it has a filter, and so may be full already.
+func setFilter(ring *afpacket.TPacket, filter []bpf.RawInstruction) error {
+	nothing, err := bpf.Assemble([]bpf.Instruction{bpf.RetConstant{}})
+	if err == nil {
+		err = ring.SetBPF(nothing)
+	}
+	for err == nil {
+		_, _, err = ring.ZeroCopyReadPacketData()
+	}
+	if !errors.Is(err, afpacket.ErrTimeout) {
+		return err
+	}
+	return ring.SetBPF(filter)
 }
 
 // Next implements Source.
@@ -72,9 +90,6 @@ func (l *Live) Next(frame *Frame) error {
 	stopped := l.stopped.Load()
 	data, info, err := l.ring.ZeroCopyReadPacketData()
 	idle := errors.Is(err, afpacket.ErrTimeout)
-	if err == nil {
-		l.taken++
-	}
 	switch {
 	case stopped != nil && (idle && l.drained(*stopped) || info.Timestamp.After(*stopped)):
 		return io.EOF
@@ -92,8 +107,9 @@ func (l *Live) Next(frame *Frame) error {
 // drained reports whether the kernel holds no more frames. Silence does not prove that: a timer hands over the
 // last block, and on a busy machine it may be late.
 func (l *Live) drained(stopped time.Time) bool {
-	_, stats, err := l.ring.SocketStats() // Close reports a failure.
-	return err != nil || int32(uint32(stats.Packets()-stats.Drops())-l.taken) <= 0 || time.Since(stopped) > lastBlockWait
+	_, stats, err := l.ring.SocketStats()                          // Close reports a failure.
+	held := int32(stats.Packets()-stats.Drops()) - int32(l.frames) // The kernel's counts wrap.
+	return err != nil || held <= 0 || time.Since(stopped) > lastBlockWait
 }
 
 func (l *Live) tick(frame *Frame, now time.Time) error {
