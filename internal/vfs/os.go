@@ -44,8 +44,10 @@ func (osFS) Lock(path string) (io.Closer, error) {
 	if err := lock(f); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return f, nil
+	return lockedFile{f}, nil
 }
+
+type lockedFile struct{ *os.File }
 
 func (osFS) List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)

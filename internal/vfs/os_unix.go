@@ -25,6 +25,12 @@ func lock(f *os.File) error {
 	return os.NewSyscallError("flock", err)
 }
 
+// Close unlocks first: a process that is being started shares the file until its exec, and would keep the lock.
+func (f lockedFile) Close() error {
+	_ = unix.Flock(int(f.Fd()), unix.LOCK_UN) // it fails on a closed file, which Close reports
+	return f.File.Close()
+}
+
 func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
 
 func (osFS) SyncDir(dir string) error {
