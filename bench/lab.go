@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
+	"github.com/msmq/msmq/internal/freeport"
 )
 
 const pollPause = 2 * time.Millisecond

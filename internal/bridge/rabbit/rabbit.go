@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
+	"github.com/msmq/msmq/internal/freeport"
 )
 
 // Variable names the rabbitmq-server script of version 4 or later, which speaks AMQP 1.0 without a plugin.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/msmq/msmq/internal/pgstore/pgtest/freeport"
+	"github.com/msmq/msmq/internal/freeport"
 	"github.com/msmq/msmq/internal/testenv"
 )
 
