@@ -18,3 +18,17 @@ need_conda() {
   command -v micromamba >/dev/null || { echo "install micromamba, which fetches $1 from conda-forge" >&2; return 1; }
   micromamba create -y -q -p "$conda_cache/$1" --override-channels -c conda-forge "$1=$2"
 }
+
+# await_server PID SECONDS ADDRESS/PORT LOG... waits until a server accepts, or shows its logs and fails.
+await_server() {
+  local pid=$1 deadline=$((SECONDS + $2)) endpoint=$3
+  shift 3
+  until (: <"/dev/tcp/$endpoint") 2>/dev/null; do
+    if ! kill -0 "$pid" 2>/dev/null || ((SECONDS > deadline)); then
+      echo "the server at $endpoint did not start:" >&2
+      tail -n 30 "$@" >&2
+      return 1
+    fi
+    sleep 0.1
+  done
+}

@@ -17,15 +17,7 @@ queue="DIRECT=TCP:$address\\private\$\\payments"
 
 bank queue create payments --authenticate --privacy required --allow-sender shop --allow-from 127.0.0.0/8
 "$msmq" --dir "$work/bank" serve --listen $address:1801 2>"$work/log" &
-server=$! tries=0
-until (: <"/dev/tcp/$address/1801") 2>/dev/null; do
-	if ! kill -0 "$server" 2>/dev/null || ((++tries > 600)); then
-		echo "the server did not start:" >&2
-		cat "$work/log" >&2
-		exit 1
-	fi
-	sleep 0.1
-done
+await_server $! 60 $address/1801 "$work/log"
 
 # The server is running, and must notice each key.
 export MSMQ_KEY_PASSWORD=secret

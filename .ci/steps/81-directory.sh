@@ -5,16 +5,9 @@ need_apt samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules ldb
 folder=$(mktemp -d)
 address=127.38.$((RANDOM % 250)).1
 bash directory/ldap/testdata/samba.sh "$folder" "$address" </dev/null >"$folder/output" 2>&1 &
-samba=$! tries=0
+samba=$!
 trap 'kill "$samba" 2>/dev/null || true; wait "$samba" || true; rm -rf "$folder"' EXIT
 
-until [ -e "$folder/url" ] && (: <"/dev/tcp/$address/636") 2>/dev/null; do
-  if ! kill -0 "$samba" 2>/dev/null || ((++tries > 1500)); then
-    echo "Samba did not start:" >&2
-    tail -n 30 "$folder/output" "$folder/log" >&2
-    exit 1
-  fi
-  sleep 0.2
-done
+await_server "$samba" 300 "$address/636" "$folder/output" "$folder/log"
 # Loading the queues into Samba alone takes over a minute of processor time.
 MSMQ_TEST_REQUIRE=1 MSMQ_TEST_SAMBA=$folder MSMQ_TEST_QUEUES=10000 go test -count=1 -timeout 15m ./directory/...
