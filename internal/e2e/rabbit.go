@@ -87,19 +87,17 @@ func (r *Rabbit) run(cmd *exec.Cmd, address *net.TCPAddr) (kill func()) {
 		<-exited
 	}
 	r.t.Cleanup(kill)
-	for giveUp := time.After(bootPatience); ; time.Sleep(20 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address.String()); err == nil && conn.Close() == nil {
-			return kill
-		}
+	awaitWithin(r.t, bootPatience, cmd.Path+" listens", func() bool {
 		select {
-		case <-giveUp:
-			r.t.Fatalf("%s does not listen after %v", cmd.Path, bootPatience)
 		case <-exited:
 			output, _ := os.ReadFile(log.Name())
 			r.t.Fatalf("%s ended at its start:\n%s", cmd.Path, output)
 		default:
 		}
-	}
+		conn, err := net.Dial("tcp", address.String())
+		return err == nil && conn.Close() == nil
+	})
+	return kill
 }
 
 // Session connects a plain client for the rest of a test.

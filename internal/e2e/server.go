@@ -66,8 +66,13 @@ func Address(t testing.TB) netip.Addr {
 // Await polls until done returns true, and fails the test after Patience.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
+	awaitWithin(t, Patience, what, done)
+}
+
+func awaitWithin(t testing.TB, limit time.Duration, what string, done func() bool) {
+	t.Helper()
 	for began := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
-		require.Less(t, time.Since(began), Patience, "waiting until %s", what)
+		require.Less(t, time.Since(began), limit, "waiting until %s", what)
 	}
 }
 
