@@ -85,11 +85,11 @@ func (m *Medium) awaitLease(ctx context.Context, options Options) error {
 	for reached := false; ; {
 		// The holder could not renew during an outage, and the database's start time comes before its recovery.
 		// So the holder gets a whole lease from the moment that the database answers again.
-		try := options
+		lapse := cmp.Or(options.lapse, leaseLength)
 		if uptime() < graceTo {
-			try.lapse = time.Hour
+			lapse = time.Hour
 		}
-		err, wait := m.tryLease(ctx, try, holder), retryPause
+		err, wait := m.tryLease(ctx, options.Create, holder, lapse), retryPause
 		held := errors.Is(err, store.ErrLocked)
 		if !held {
 			graceTo = forever
@@ -126,7 +126,7 @@ func misconfigured(err error) bool {
 
 // The statements on the lease use the simple protocol: each is one message, which the database
 // runs through its commit without waiting for a client that may have frozen.
-func (m *Medium) tryLease(ctx context.Context, options Options, holder string) error {
+func (m *Medium) tryLease(ctx context.Context, create bool, holder string, lapse time.Duration) error {
 	var heldBy *string
 	fresh := m.keeper.conn == nil
 	err := m.keeper.try(ctx, connectLimit, func(ctx context.Context, conn *pgx.Conn) error {
@@ -138,7 +138,7 @@ func (m *Medium) tryLease(ctx context.Context, options Options, holder string) e
 		for {
 			m.keeper.trustUntil(uptime() + leaseLength)
 			err := conn.QueryRow(ctx, `SELECT * FROM msmq_take($1, $2, $3, $4, $5)`, pgx.QueryExecModeSimpleProtocol,
-				m.place.name, options.Create, m.token, holder, cmp.Or(options.lapse, leaseLength).String()).Scan(&m.id, &heldBy)
+				m.place.name, create, m.token, holder, lapse.String()).Scan(&m.id, &heldBy)
 			// A rival's slow commit, or an evicted session that is slow to end, says nothing of who has the lease.
 			if sqlState(err) != codeLockTimeout {
 				return err
