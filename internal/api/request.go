@@ -3,16 +3,20 @@ package api
 import (
 	"bytes"
 	"cmp"
+	"encoding"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/msmq/msmq/packet"
 )
@@ -126,6 +130,24 @@ func (c *call) body(limit int64) (*bytes.Buffer, error) {
 	return b, err
 }
 
+// refuseBody keeps a parameter in the wrong place from being ignored: a commit would then take more than its count.
+// It lets pass what some clients send for no body.
+func (c *call) refuseBody(parameters []string) error {
+	if c.request.ContentLength == 0 {
+		return nil
+	}
+	b, err := c.body(maxSettingsBody)
+	if err != nil {
+		return err
+	}
+	defer freeBuffer(b)
+	switch string(bytes.Join(bytes.Fields(trimBOM(b.Bytes())), nil)) {
+	case "", "{}", "null", `""`:
+		return nil
+	}
+	return errInvalid.because("this route takes no body; its parameters go in the URL: %s", cmp.Or(strings.Join(parameters, ", "), "it has none"))
+}
+
 func trimBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
 // decodeBody reads a JSON body over what value holds, and refuses fields that it lacks.
@@ -135,13 +157,42 @@ func decodeBody[T any](c *call, limit int64, value *T) error {
 		return err
 	}
 	defer freeBuffer(b)
-	decoder := json.NewDecoder(bytes.NewReader(trimBOM(b.Bytes())))
+	text := skipSpace(trimBOM(b.Bytes()))
+	if !utf8.Valid(text) { // encoding/json would replace the bytes in silence
+		return errInvalid.because("the request's body is not UTF-8")
+	}
+	if !bytes.HasPrefix(text, []byte("{")) {
+		return errInvalid.because("this route needs a JSON object as its body")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(value); err != nil {
-		return errInvalid.because("the request's JSON body: %v", err)
+		return errInvalid.because("the request's JSON body: %s", explainJSON(err))
 	}
-	if decoder.More() {
-		return errInvalid.because("the request's body holds more than one JSON value")
+	if len(skipSpace(text[decoder.InputOffset():])) > 0 {
+		return errInvalid.because("the request's body goes on after its JSON object")
 	}
 	return nil
+}
+
+// explainJSON leaves out the names of Go's types.
+func explainJSON(err error) string {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return strings.TrimPrefix(err.Error(), "json: ")
+	}
+	want := "a string"
+	switch value := reflect.Zero(mismatch.Type); {
+	case reflect.PointerTo(mismatch.Type).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()), mismatch.Type == reflect.TypeFor[[]byte]():
+	case value.CanInt(), value.CanUint():
+		want = "a whole number"
+	case value.Kind() == reflect.Bool:
+		want = "true or false"
+	case value.Kind() == reflect.Slice:
+		want = "an array"
+	case value.Kind() == reflect.Struct:
+		want = "an object"
+	}
+	field := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]
+	return fmt.Sprintf("field %q takes %s, not this %.40s", field, want, mismatch.Value)
 }

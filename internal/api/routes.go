@@ -24,9 +24,12 @@ const (
 type route struct {
 	method, path string
 	access       access
+	takesBody    bool
 	parameters   []string // of the query; others are refused
 	handle       func(*Server, *call) error
 }
+
+const withBody, noBody = true, false
 
 var (
 	selectors = []string{"max", "max_bytes", "wait", "last", "at", "after", "before", "id", "correlation_id"}
@@ -35,50 +38,50 @@ var (
 
 // routes and openapi.json must agree, which a test checks.
 var routes = []route{
-	{"GET", "/v1/queues", look, nil, (*Server).listQueues},
-	{"POST", "/v1/queues", manage, nil, (*Server).createQueue},
-	{"GET", "/v1/queues/{queue}", look, nil, (*Server).showQueue},
-	{"PATCH", "/v1/queues/{queue}", manage, nil, (*Server).updateQueue},
-	{"DELETE", "/v1/queues/{queue}", manage, nil, (*Server).deleteQueue},
-	{"POST", "/v1/queues/{queue}/purge", use, nil, (*Server).purgeQueue},
+	{"GET", "/v1/queues", look, noBody, nil, (*Server).listQueues},
+	{"POST", "/v1/queues", manage, withBody, nil, (*Server).createQueue},
+	{"GET", "/v1/queues/{queue}", look, noBody, nil, (*Server).showQueue},
+	{"PATCH", "/v1/queues/{queue}", manage, withBody, nil, (*Server).updateQueue},
+	{"DELETE", "/v1/queues/{queue}", manage, noBody, nil, (*Server).deleteQueue},
+	{"POST", "/v1/queues/{queue}/purge", use, noBody, nil, (*Server).purgeQueue},
 
-	{"POST", "/v1/queues/{queue}/messages", use, slices.Concat(waits, []string{"import"}), (*Server).sendMessages},
-	{"POST", "/v1/queues/{queue}/raw", use, slices.Concat(waits, rawProperties), (*Server).sendRaw},
-	{"POST", "/v1/transactions", use, nil, (*Server).transact},
+	{"POST", "/v1/queues/{queue}/messages", use, withBody, slices.Concat(waits, []string{"import"}), (*Server).sendMessages},
+	{"POST", "/v1/queues/{queue}/raw", use, withBody, slices.Concat(waits, rawProperties), (*Server).sendRaw},
+	{"POST", "/v1/transactions", use, withBody, nil, (*Server).transact},
 
-	{"GET", "/v1/queues/{queue}/messages", look, selectors, (*Server).peek},
-	{"GET", "/v1/queues/{queue}/search", look, []string{"text", "after", "max"}, (*Server).search},
-	{"GET", "/v1/queues/{queue}/summaries", look, []string{"text", "after", "before", "last", "max"}, (*Server).summarize},
-	{"GET", "/v1/queues/{queue}/messages/{lookup}", look, nil, (*Server).inspect},
-	{"POST", "/v1/queues/{queue}/messages/{lookup}/resend", use, nil, (*Server).resend},
-	{"POST", "/v1/queues/{queue}/receive", use, slices.Concat(selectors, []string{"lease"}), (*Server).receive},
-	{"POST", "/v1/queues/{queue}/move", use, slices.Concat(selectors, []string{"to"}), (*Server).move},
-	{"POST", "/v1/queues/{queue}/remove", use, nil, (*Server).remove},
+	{"GET", "/v1/queues/{queue}/messages", look, noBody, selectors, (*Server).peek},
+	{"GET", "/v1/queues/{queue}/search", look, noBody, []string{"text", "after", "max"}, (*Server).search},
+	{"GET", "/v1/queues/{queue}/summaries", look, noBody, []string{"text", "after", "before", "last", "max"}, (*Server).summarize},
+	{"GET", "/v1/queues/{queue}/messages/{lookup}", look, noBody, nil, (*Server).inspect},
+	{"POST", "/v1/queues/{queue}/messages/{lookup}/resend", use, withBody, nil, (*Server).resend},
+	{"POST", "/v1/queues/{queue}/receive", use, noBody, slices.Concat(selectors, []string{"lease"}), (*Server).receive},
+	{"POST", "/v1/queues/{queue}/move", use, noBody, slices.Concat(selectors, []string{"to"}), (*Server).move},
+	{"POST", "/v1/queues/{queue}/remove", use, withBody, nil, (*Server).remove},
 
-	{"POST", "/v1/leases/{lease}/commit", use, []string{"count", "untried"}, (*Server).commitLease},
-	{"POST", "/v1/leases/{lease}/reject", use, []string{"count", "untried"}, (*Server).rejectLease},
-	{"POST", "/v1/leases/{lease}/move", use, []string{"count", "untried", "to"}, (*Server).moveLease},
-	{"POST", "/v1/leases/{lease}/release", use, []string{"untried"}, (*Server).releaseLease},
-	{"POST", "/v1/leases/{lease}/extend", use, []string{"lease"}, (*Server).extendLease},
+	{"POST", "/v1/leases/{lease}/commit", use, noBody, []string{"count", "untried"}, (*Server).commitLease},
+	{"POST", "/v1/leases/{lease}/reject", use, noBody, []string{"count", "untried"}, (*Server).rejectLease},
+	{"POST", "/v1/leases/{lease}/move", use, noBody, []string{"count", "untried", "to"}, (*Server).moveLease},
+	{"POST", "/v1/leases/{lease}/release", use, noBody, []string{"untried"}, (*Server).releaseLease},
+	{"POST", "/v1/leases/{lease}/extend", use, noBody, []string{"lease"}, (*Server).extendLease},
 
-	{"GET", "/v1/outgoing", monitor, nil, (*Server).listOutgoing},
-	{"POST", "/v1/outgoing/{destination}/pause", manage, nil, (*Server).pauseOutgoing},
-	{"POST", "/v1/outgoing/{destination}/resume", manage, nil, (*Server).resumeOutgoing},
-	{"POST", "/v1/outgoing/{destination}/purge", manage, nil, (*Server).purgeOutgoing},
-	{"GET", "/v1/sessions", monitor, nil, (*Server).listSessions},
-	{"GET", "/v1/routes", monitor, nil, (*Server).listRoutes},
-	{"GET", "/v1/stats", monitor, nil, (*Server).stats},
-	{"POST", "/v1/backup", manage, nil, (*Server).backup},
-	{"POST", "/v1/locate", look, nil, (*Server).locate},
-	{"POST", "/v1/publish", manage, []string{"prune"}, (*Server).publish},
+	{"GET", "/v1/outgoing", monitor, noBody, nil, (*Server).listOutgoing},
+	{"POST", "/v1/outgoing/{destination}/pause", manage, noBody, nil, (*Server).pauseOutgoing},
+	{"POST", "/v1/outgoing/{destination}/resume", manage, noBody, nil, (*Server).resumeOutgoing},
+	{"POST", "/v1/outgoing/{destination}/purge", manage, noBody, nil, (*Server).purgeOutgoing},
+	{"GET", "/v1/sessions", monitor, noBody, nil, (*Server).listSessions},
+	{"GET", "/v1/routes", monitor, noBody, nil, (*Server).listRoutes},
+	{"GET", "/v1/stats", monitor, noBody, nil, (*Server).stats},
+	{"POST", "/v1/backup", manage, withBody, nil, (*Server).backup},
+	{"POST", "/v1/locate", look, withBody, nil, (*Server).locate},
+	{"POST", "/v1/publish", manage, noBody, []string{"prune"}, (*Server).publish},
 
-	{"GET", "/v1/grant", look, nil, (*Server).showGrant},
-	{"GET", "/v1/tokens", manage, nil, (*Server).listTokens},
-	{"POST", "/v1/tokens", manage, nil, (*Server).createToken},
-	{"DELETE", "/v1/tokens/{name}", manage, nil, (*Server).revokeToken},
+	{"GET", "/v1/grant", look, noBody, nil, (*Server).showGrant},
+	{"GET", "/v1/tokens", manage, noBody, nil, (*Server).listTokens},
+	{"POST", "/v1/tokens", manage, withBody, nil, (*Server).createToken},
+	{"DELETE", "/v1/tokens/{name}", manage, noBody, nil, (*Server).revokeToken},
 
-	{"POST", "/v1/attachments", look, nil, (*Server).attach},
-	{"POST", "/v1/handover", manage, nil, (*Server).handOver},
+	{"POST", "/v1/attachments", look, noBody, nil, (*Server).attach},
+	{"POST", "/v1/handover", manage, noBody, nil, (*Server).handOver},
 }
 
 //go:embed openapi.json

@@ -107,6 +107,11 @@ func (s *Server) dispatch(route route, w http.ResponseWriter, r *http.Request) (
 	if c.query, err = parseQuery(r.URL.RawQuery, route.parameters); err != nil {
 		return err
 	}
+	if !route.takesBody {
+		if err := c.refuseBody(route.parameters); err != nil {
+			return err
+		}
+	}
 	if c.attachment, err = s.attachmentOf(c); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"strconv"
 
 	"github.com/msmq/msmq/message"
@@ -12,7 +13,7 @@ import (
 type transaction struct {
 	Sends []struct {
 		Destination string            `json:"destination"`
-		Messages    []message.Message `json:"messages"`
+		Messages    []json.RawMessage `json:"messages"`
 	} `json:"sends"`
 	Commit []string `json:"commit"`
 }
@@ -28,18 +29,25 @@ func (s *Server) transact(c *call) error {
 		return err
 	}
 	var work qm.Submission
+	var reader JSONReader
 	count := 0
 	for i, send := range t.Sends {
 		if send.Destination == "" || len(send.Messages) == 0 {
 			return errInvalid.because("send %d needs a destination and messages", i+1)
 		}
-		work.Sends = append(work.Sends, qm.Send{Destination: send.Destination, Messages: send.Messages})
-		if count += len(send.Messages); key != "" {
+		if count += len(send.Messages); count > MaxMessages {
+			return tooManyMessages()
+		}
+		messages := make([]message.Message, len(send.Messages))
+		for j, object := range send.Messages {
+			if err := reader.Read(&messages[j], object); err != nil {
+				return errInvalid.because("send %d, message %d: %v", i+1, j+1, err)
+			}
+		}
+		work.Sends = append(work.Sends, qm.Send{Destination: send.Destination, Messages: messages})
+		if key != "" {
 			work.Sends[i].Key = strconv.Itoa(i) + ":" + key
 		}
-	}
-	if count > MaxMessages {
-		return tooManyMessages()
 	}
 	if count == 0 && len(t.Commit) == 0 {
 		return errInvalid.because("the transaction has neither sends nor leases to commit")
