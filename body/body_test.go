@@ -127,9 +127,25 @@ func TestEncodeRefusesWhatWouldBeMisread(t *testing.T) {
 		{"xml-document", "<a/>text", "outside the root"},
 		{"xml-document", "<!DOCTYPE a><a/>", "DTD"},
 		{"xml-document", `<string xmlns="urn:x"/>`, "namespace"},
+		{"xml-document", `<Order><Note xsi:nil="true"/></Order>`, `line 1: the prefix "xsi" is not declared`},
+		{"xml-document", "<a><b xmlns:p='urn:x'/>\n<p:c/></a>", `line 2: the prefix "p" is not declared`},
+		{"xml-document", `<a x="1" x="2"/>`, `"x" occurs twice`},
+		{"xml-document", `<a xmlns:p="urn:x" xmlns:q="urn:x" p:x="1" q:x="2"/>`, `"x" occurs twice`},
+		{"xml-document", `<a x="1"y="2"/>`, "no space between"},
+		{"xml-document", `<a x="&#zz;"/>`, "bad character reference"},
+		{"xml-document", `<!-- a --><?xml version="1.0"?><a/>`, "must come first"},
 	} {
 		_, _, err := Encode(c[0], []byte(c[1]))
 		assert.ErrorContains(t, err, c[2], "%s %q", c[0], c[1])
+	}
+}
+
+func TestWellFormedDocumentsPassUnchanged(t *testing.T) {
+	for _, document := range []string{
+		`<?xml version="1.0"?><?xml-stylesheet href="a"?><p:a p:x='"' x="&#xA;'" xmlns:p="urn:x" xml:lang="en"><p:b/></p:a>`,
+		`<a xmlns="urn:x" xmlns:p="urn:x" x="1" p:x="2" p="3"><b xmlns:p="urn:y"/><p:c/></a>`,
+	} {
+		assert.Equal(t, document, string(mustEncode(t, "xml-document", document)))
 	}
 }
 

@@ -123,6 +123,9 @@ func encodeXMLDocument(typed []byte) ([]byte, error) {
 		}
 		return nil
 	})
+	if err == nil {
+		err = checkStrictXML(document)
+	}
 	// The bytes are UTF-8 by now, and .NET believes a declaration that says otherwise.
 	declaration := xmlDeclaration.FindString(document)
 	if name := declaredEncoding.FindStringSubmatch(declaration); name != nil && !strings.EqualFold(name[1], "utf-8") {

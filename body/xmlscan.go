@@ -45,14 +45,18 @@ func (e *xmlElement) isNil() bool {
 	return false
 }
 
-// scanXML checks that a document is well formed and calls ended for each element, the root last.
-//
+// newXMLDecoder parses a copy with references masked, so text must be taken from the original by its offsets.
 // .NET writes control characters as references and keeps a CR in text. encoding/xml refuses the one and drops
-// the other, so it parses a copy with references masked, and text is taken from the original.
-func scanXML(document string, ended func(*xmlElement) error) error {
-	document = strings.TrimRight(document, "\x00")
-	decoder := xml.NewDecoder(strings.NewReader(strings.ReplaceAll(document, "&#", "__")))
+// the other.
+func newXMLDecoder(document string) *xml.Decoder {
+	decoder := xml.NewDecoder(strings.NewReader(strings.ReplaceAll(strings.TrimRight(document, "\x00"), "&#", "__")))
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	return decoder
+}
+
+// scanXML checks that a document is well formed and calls ended for each element, the root last.
+func scanXML(document string, ended func(*xmlElement) error) error {
+	decoder := newXMLDecoder(document)
 	var open []xmlElement
 	sawRoot := false
 	for {
