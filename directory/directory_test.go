@@ -66,7 +66,7 @@ func TestRestrictions(t *testing.T) {
 		}
 		assert.Equal(t, want, got, where)
 	}
-	for _, bad := range []string{"label", "colour=red", "quota=1k", "label!x", "created>31/01/2026", "type=7"} {
+	for _, bad := range []string{"label", "colour=red", "quota=1k", "label!x", "label<>x", "created>31/01/2026", "type=7"} {
 		_, err := directory.ParseRestriction(bad)
 		assert.ErrorIs(t, err, directory.ErrInvalid, bad)
 	}

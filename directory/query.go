@@ -48,7 +48,7 @@ func ParseRestriction(text string) (Restriction, error) {
 		return Restriction{}, invalid("%.100q has no comparison, as in label=Orders or quota>=1000000", text)
 	}
 	end := at + 1
-	if strings.HasPrefix(text[end:], "=") {
+	if strings.HasPrefix(text[end:], "=") || strings.HasPrefix(text[at:], "<>") { // which must not pass for < and a value
 		end++
 	}
 	r := Restriction{Property(strings.TrimSpace(text[:at])), Comparison(text[at:end]), strings.TrimSpace(text[end:])}
