@@ -181,7 +181,10 @@ func (r *runner) attach(ctx context.Context, link func(context.Context, *connect
 	if err != nil {
 		return nil, err
 	}
-	if err := link(ctx, conn); err != nil {
+	if err = conn.checkAddress(r.status.Address); err == nil {
+		err = link(ctx, conn)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("opening %s: %w", r.status.Address, explain(err))
 	}

@@ -7,10 +7,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"net/url"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -134,7 +136,7 @@ func (b *Broker) dial(ctx context.Context) (*connection, error) {
 	}
 	conn, err := amqp.Dial(ctx, e.url, &e.options)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", e.url, explain(err))
+		return nil, fmt.Errorf("connecting to %s: %w%s", e.url, explain(err), b.hint(e, err))
 	}
 	session, err := conn.NewSession(ctx, nil)
 	if err != nil {
@@ -142,6 +144,29 @@ func (b *Broker) dial(ctx context.Context) (*connection, error) {
 		return nil, fmt.Errorf("opening a session at %s: %w", e.url, explain(err))
 	}
 	return &connection{conn, session, e.secure()}, nil
+}
+
+// hint names the setting to look at, for the failures to which a broker gives no words.
+func (b *Broker) hint(e *endpoint, err error) string {
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
+	switch {
+	case strings.Contains(err.Error(), "auth failed with code 0x1"): // the library has no type for it
+		return "the login was refused; check user and password"
+	case hungUp && b.VirtualHost != "":
+		return "; check vhost, and that the user may use it"
+	case hungUp && !e.secure():
+		return "; a TLS port needs amqps://"
+	}
+	return ""
+}
+
+// checkAddress refuses RabbitMQ's older forms. For most of them it creates a queue if there is none, and accepts
+// durable messages into it, though a restart deletes that queue.
+func (c *connection) checkAddress(address string) error {
+	if c.Properties()["product"] != "RabbitMQ" || strings.HasPrefix(address, "/queues/") || strings.HasPrefix(address, "/exchanges/") {
+		return nil
+	}
+	return errors.New("for this address RabbitMQ may create a queue that does not outlast its restart; write /queues/NAME or /exchanges/NAME/KEY")
 }
 
 // explain puts a broker's error in plain words, where the library prints a Go value.

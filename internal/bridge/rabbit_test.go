@@ -28,7 +28,7 @@ func TestRabbitMQ(t *testing.T) {
 	parts := map[string]func(*testing.T, *e2e.Rabbit, string){
 		"round-trip": roundTrip, "logins": logins, "encrypted": encrypted, "duplicates": duplicates,
 		"unfit": unfit, "full-here": fullHere, "remote": remote, "kills": kills,
-		"lost-credit": lostCredit, "deaf-link": deafLink, "standby": standby,
+		"lost-credit": lostCredit, "deaf-link": deafLink, "standby": standby, "old-addresses": oldAddresses,
 	}
 	queues := []rabbit.Queue{{Name: "full-there", Arguments: map[string]any{"x-max-length": 5, "x-overflow": "reject-publish"}}}
 	for name := range parts {
@@ -103,6 +103,8 @@ func logins(t *testing.T, r *e2e.Rabbit, name string) {
 	for cause, broker := range map[string]bridge.Broker{
 		"unknown authority": untrusted, "wanted to match localhost": otherName, "SASL PLAIN": withPassword("wrong-s3cr"),
 		"no supported auth mechanism": {URL: tls, CA: r.CA}, "connecting to": otherHost,
+		"check user and password": withPassword("wrong-s3cr"), "check vhost": otherHost,
+		"a TLS port needs amqps://": {URL: "amqp://" + r.Secure.String()},
 	} {
 		s.out(broker, name)
 		failure := s.awaitFailures(1)
@@ -123,6 +125,23 @@ func logins(t *testing.T, r *e2e.Rabbit, name string) {
 		s.awaitCounts(1, 0)
 	}
 	assert.Equal(t, []string{"waits", "passes", "passes"}, each(s.consume(r, name, 3), dataOf))
+}
+
+// oldAddresses would make RabbitMQ create a queue that its restart empties.
+func oldAddresses(t *testing.T, r *e2e.Rabbit, _ string) {
+	s := newSite(t, queue.Options{})
+	s.send(text("stays"))
+	for _, address := range []string{"typo", "/queue/typo", "/exchange/amq.fanout", "/topic/typo"} {
+		for _, route := range []bridge.Route{{FromQueue: "q", ToAddress: address}, {FromAddress: address, ToQueue: "q"}} {
+			route.Name, route.Broker = "r", plain(r)
+			s.run(route)
+			status := s.await("the route tries", func(r bridge.Status) bool { return r.Failures > 0 || r.State == queue.Connected })
+			require.Contains(t, status.LastError, "write /queues/NAME", address)
+		}
+	}
+	assert.Len(t, s.peek("q"), 1)
+	s.out(plain(r), "typo")
+	assert.Contains(t, s.awaitFailures(1), "amqp:not-found")
 }
 
 func encrypted(t *testing.T, r *e2e.Rabbit, name string) {
