@@ -17,6 +17,7 @@ import (
 	"github.com/msmq/msmq/directory/ldap"
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/files"
+	"github.com/msmq/msmq/internal/pemfile"
 	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/security"
@@ -93,7 +94,7 @@ owner alone, or in the database of "msmq serve --store".`,
 			return err
 		}
 		if authorities != "" {
-			pem, err := os.ReadFile(authorities)
+			pem, err := pemfile.Read(authorities)
 			if err != nil {
 				return err
 			}

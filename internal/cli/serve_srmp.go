@@ -12,6 +12,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"github.com/msmq/msmq/internal/pemfile"
 )
 
 // srmpSettings are those of MSMQ over HTTP, as they were typed.
@@ -49,7 +51,7 @@ func (s *server) checkSRMP(context.Context) (err error) {
 		return err
 	}
 	if s.options.SRMP.TLS = outgoing; given.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(given.Cert, given.Key)
+		certificate, err := pemfile.KeyPair(given.Cert, given.Key)
 		if err != nil {
 			return fmt.Errorf("--srmp-cert and --srmp-key: %w", err)
 		}
@@ -98,7 +100,7 @@ func loadAuthorities(flag, path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(path)
+	text, err := pemfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
