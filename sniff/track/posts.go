@@ -59,7 +59,7 @@ func (t *Tracker) endPosts(s *Session) {
 // Reason names and explains a refusal.
 func (s Step) Reason() (name, meaning string) {
 	if !s.Class.Negative() {
-		return "HTTP 400", "the request is malformed, or its queue is missing or of the other kind"
+		return "HTTP 400", "the request is malformed, or its queue is missing, is of the other kind or does not admit it"
 	}
 	return s.Class.String(), s.Class.Explain()
 }
