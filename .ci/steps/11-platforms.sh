@@ -1,7 +1,11 @@
-# Other systems must build, and the codecs' length arithmetic must hold in 32 bits.
-for platform in windows/amd64 darwin/arm64 linux/arm64 linux/386; do
-  CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build ./...
+# Other systems must build. Nothing runs these builds, so they are not optimized.
+for platform in windows/amd64 darwin/arm64 linux/arm64; do
+  GOOS=${platform%/*} GOARCH=${platform#*/} go build -gcflags='all=-N -l -dwarf=false' ./...
 done
-if [ "$(go env GOARCH)" = amd64 ]; then
-  CGO_ENABLED=0 GOARCH=386 go test ./wire ./packet
+
+# The codecs' length arithmetic must hold in 32 bits.
+export GOOS=linux GOARCH=386
+go build ./...
+if [ "$(go env GOHOSTARCH)" = amd64 ]; then
+  go test ./wire ./packet
 fi

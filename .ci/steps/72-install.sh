@@ -52,6 +52,6 @@ round_trip "$msmq" $flags
 # Git finds the module's URL in that repository, and the dependencies come from the module cache.
 GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$work/repository.insteadOf" GIT_CONFIG_VALUE_0="https://$module" \
   GIT_ALLOW_PROTOCOL=file GOPRIVATE=$module GOPROXY=file://$cache/cache/download GOSUMDB=off \
-  GOBIN=$work/bin CGO_ENABLED=0 go install "$module/cmd/msmq@$version"
+  GOBIN=$work/bin go install "$module/cmd/msmq@$version"
 [ "$(bin/msmq --version)" = "msmq version $version" ]
 round_trip "$work/bin/msmq"

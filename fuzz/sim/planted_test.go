@@ -14,6 +14,7 @@ import (
 
 // TestPlantedBugsAreCaught shows that each check can fail, and for the right reason.
 func TestPlantedBugsAreCaught(t *testing.T) {
+	skipIfShort(t)
 	for _, bug := range []struct {
 		name   string
 		breaks promise

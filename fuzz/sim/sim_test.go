@@ -26,7 +26,16 @@ var (
 	tracing   = flag.Bool("sim.trace", false, "print every step")
 )
 
+// skipIfShort spares the race detector the long runs, which have only one goroutine.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it runs hundreds of seeds")
+	}
+}
+
 func TestSeeds(t *testing.T) {
+	skipIfShort(t)
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a seed keeps little, so collections come often
 	var out io.Writer
 	if *tracing {
