@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -98,13 +101,38 @@ func (s *serveSettings) managerOptions() (listen netip.AddrPort, o qm.Options, e
 	if o.Address = listen.Addr(); !o.Address.IsLoopback() && len(s.Allow) == 0 {
 		return listen, o, misuse("MSMQ has no login, so --listen %s needs a list of who may connect: add --allow 192.0.2.7,10.0.0.0/8 or --allow any", s.Listen)
 	}
-	for host, to := range s.Routes {
-		if _, port, err := net.SplitHostPort(to); err != nil || port == "" {
-			return listen, o, misuse("--route for %s is %q, not ADDR:PORT", host, to)
-		}
+	if err := s.checkNames(); err != nil {
+		return listen, o, err
 	}
 	o.Allow, err = parseAllow(s.Allow)
 	return listen, o, err
+}
+
+// checkNames finds what would otherwise show only as replies that never come, or a route that is never taken.
+func (s *serveSettings) checkNames() error {
+	routed := slices.Sorted(maps.Keys(s.Routes))
+	for i, host := range routed {
+		_, port, _ := net.SplitHostPort(s.Routes[host])
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+			return misuse("--route for %s is %q, not ADDR:PORT", host, s.Routes[host])
+		}
+		if j := slices.IndexFunc(routed, func(other string) bool { return strings.EqualFold(other, host) }); j < i {
+			return misuse("--route has %s twice, in different letter case; remove %q or the other", host, s.Routes[routed[j]])
+		}
+	}
+	return cmp.Or(checkHosts("--host", s.Host), checkHosts("--alias", s.Aliases...), checkHosts("--route", routed...))
+}
+
+func checkHosts(flag string, hosts ...string) error {
+	for _, host := range hosts {
+		if _, err := netip.ParseAddr(host); err == nil || host == "" {
+			continue
+		}
+		if path, err := packet.ParsePathName(host + `\q`); err != nil || path.Host != host || strings.Contains(host, ":") {
+			return misuse("%s takes a host name or an IP address, with no port, not %q", flag, host)
+		}
+	}
+	return nil
 }
 
 // withPort completes an address that has no port.
