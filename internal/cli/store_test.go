@@ -12,6 +12,7 @@ import (
 
 	"github.com/msmq/msmq/internal/cli"
 	"github.com/msmq/msmq/internal/files"
+	"github.com/msmq/msmq/internal/store"
 	"github.com/msmq/msmq/message"
 	"github.com/msmq/msmq/qm"
 )
@@ -90,6 +91,28 @@ func TestACopyHasTheKeysAndSettingsButNoTokens(t *testing.T) {
 	left, err := os.ReadDir(failed)
 	require.NoError(t, err)
 	assert.Empty(t, left, "a backup that fails leaves no key behind")
+}
+
+func TestAKilledCopyPassesForNoStore(t *testing.T) {
+	dir, copying, killed := t.TempDir(), t.TempDir(), t.TempDir()
+	onStore(t, dir, 0, "queue", "create", "orders")
+	require.NoError(t, files.Dir(dir).Write("keys/notes", []byte("private")))
+	original, err := store.OpenExistingDir(dir)
+	require.NoError(t, err)
+	require.NoError(t, store.FillDirFrom(t.Context(), copying, original, func(to store.Medium) error {
+		require.NoError(t, os.CopyFS(killed, os.DirFS(copying))) // what a kill would leave now
+		return store.Copy(original, to)
+	}))
+	require.NoError(t, original.Close())
+	onStore(t, copying, 0, "store", "verify")
+
+	const advice = "holds an unfinished copy"
+	for _, args := range [][]string{{"queue", "list"}, {"store", "verify"}, {"store", "salvage", t.TempDir()}} {
+		assert.Contains(t, onStore(t, killed, 1, args...), advice)
+	}
+	for _, command := range []string{"backup", "salvage"} {
+		assert.Contains(t, onStore(t, dir, 1, "store", command, killed), advice)
+	}
 }
 
 func TestMoveSendsARestoredTransactionalMessageAgain(t *testing.T) {

@@ -28,18 +28,21 @@ type Leased interface {
 	Err() error
 }
 
-// OpenOwnDir is OpenDir for a directory that must not stand in for a store elsewhere.
+// OpenOwnDir is OpenDir for a directory that must not stand in for a store elsewhere, nor be an unfinished copy.
 func OpenOwnDir(dir string) (Medium, error) {
 	m, err := OpenDir(vfs.OS, dir)
 	if err != nil {
 		return nil, err
 	}
 	if _, err = os.Lstat(filepath.Join(dir, ElsewhereFile)); errors.Is(err, fs.ErrNotExist) {
-		return m, nil
+		err = requireFinished(dir)
 	} else if err == nil {
 		err = fmt.Errorf("%s: %w, which the file %s there names", dir, ErrElsewhere, ElsewhereFile)
 	}
-	return nil, errors.Join(err, m.Close())
+	if err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
 }
 
 // LockDir takes the lock of a directory, which it makes if need be, and leaves any store in it unopened.

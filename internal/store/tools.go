@@ -17,6 +17,17 @@ import (
 // ErrOccupied means that the directory for a copy has files in it.
 var ErrOccupied = errors.New("a copy needs a new or empty directory")
 
+// unfinishedFile is in a copy's directory from before its first key or segment until the copy is verified.
+const unfinishedFile = "unfinished"
+
+// requireFinished refuses what a killed copy leaves, which would pass for an empty or a damaged store.
+func requireFinished(dir string) error {
+	if !files.Has(files.Dir(dir), unfinishedFile) {
+		return nil
+	}
+	return fmt.Errorf("%s holds an unfinished copy, perhaps with private keys; unless it is still being written, delete it and copy again", dir)
+}
+
 func isLogFile(e fs.DirEntry) bool {
 	_, segment := parseName(e.Name(), segmentSuffix)
 	return segment || e.Name() == headFile
@@ -28,7 +39,9 @@ func OpenExistingDir(dir string) (Medium, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return isLogFile(e) || e.Name() == ElsewhereFile }) {
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return isLogFile(e) || e.Name() == ElsewhereFile || e.Name() == unfinishedFile
+	}) {
 		return nil, fmt.Errorf("%w in %s", ErrNoStore, dir)
 	}
 	return OpenOwnDir(dir)
@@ -42,17 +55,26 @@ func FillDir(ctx context.Context, dir string, write func(Medium) error) error {
 		return err
 	}
 	if len(entries) > 0 {
+		if err := requireFinished(dir); err != nil {
+			return fmt.Errorf("%w, and %w", ErrOccupied, err)
+		}
 		return fmt.Errorf("%w, and %s holds %s", ErrOccupied, dir, entries[0].Name())
 	}
 	m, err := OpenDir(vfs.OS, dir)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(write(cancellable{m, ctx}), m.Close())
-	if err != nil && !errors.Is(err, ErrNotEmpty) { // else another copy came first
+	if err := requireEmpty(m); err != nil { // another copy came first
+		return errors.Join(err, m.Close())
+	}
+	marks := files.Dir(dir)
+	if err = marks.Write(unfinishedFile, nil); err == nil {
+		err = write(cancellable{m, ctx})
+	}
+	if err = errors.Join(err, m.Close()); err != nil {
 		err = errors.Join(err, EraseLog(dir), os.Remove(filepath.Join(dir, lockFile)))
 	}
-	return err
+	return errors.Join(err, marks.Remove(unfinishedFile))
 }
 
 // FillDirFrom is FillDir for a copy that is to stand in for the original, so it gets the original's keys and
@@ -63,10 +85,7 @@ func FillDirFrom(ctx context.Context, dir string, original Medium, write func(Me
 		return FillDir(ctx, dir, write)
 	}
 	return FillDir(ctx, dir, func(m Medium) error {
-		if err := requireEmpty(m); err != nil {
-			return err
-		}
-		err := files.Copy(from, to, files.Token, files.Grants) // first, since the copy opens once write is done
+		err := files.Copy(from, to, files.Token, files.Grants)
 		if err == nil {
 			err = write(m)
 		} else {
