@@ -65,14 +65,16 @@ func (m *Manager) Confirm(ctx context.Context, destination string, until Milesto
 	// Were this to fail, the next Open would delete the queue.
 	defer func() { _ = m.DeleteQueue(context.WithoutCancel(ctx), admin) }()
 	if err := m.CreateQueue(ctx, admin, queue.Options{Temporary: true, Label: "acknowledgments for a send that waits"}); err != nil {
-		return nil, err
+		return nil, unsent(ctx, err)
 	}
 	copies, err := m.countQueues(ctx, destination)
 	if err != nil {
-		return nil, err
+		return nil, unsent(ctx, err)
 	}
 	ids, err := m.Transfer(ctx, destination, messages...)
-	if err != nil {
+	if err != nil && ids == nil {
+		return nil, unsent(ctx, err)
+	} else if err != nil {
 		return ids, err
 	}
 
@@ -96,6 +98,14 @@ func (m *Manager) Confirm(ctx context.Context, destination string, until Milesto
 		}
 	}
 	return ids, t.outcome()
+}
+
+// unsent explains a wait that ended before the messages were queued, since a bare timeout leaves their fate open.
+func unsent(ctx context.Context, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("nothing was sent: %w", err)
+	}
+	return err
 }
 
 // tally counts the answers to a Confirm. A destination is known by its acknowledgment's response queue.

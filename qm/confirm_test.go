@@ -91,3 +91,34 @@ func TestWayBackAllowsTheDestinationAlone(t *testing.T) {
 		require.False(t, options.Address.IsValid())
 	}
 }
+
+func TestConfirmSaysWhatAShortWaitLeaves(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.host(1), w.host(2)
+		within := func(d time.Duration, destination string) ([]packet.MessageID, error) {
+			ctx, cancel := context.WithTimeout(w.Context(), d)
+			defer cancel()
+			began := time.Now()
+			ids, err := a.Confirm(ctx, destination, qm.Queued, plain("x")...)
+			require.Equal(w, d, time.Since(began))
+			return ids, err
+		}
+		ids, err := within(0, b.name("missing"))
+		require.ErrorIs(w, err, context.DeadlineExceeded)
+		require.ErrorContains(w, err, "nothing was sent")
+		require.Empty(w, ids)
+
+		const dead = `DIRECT=TCP:127.0.0.3\private$\q`
+		ids, err = within(50*time.Millisecond, dead)
+		var transfer *queue.TransferError
+		require.ErrorAs(w, err, &transfer)
+		require.Equal(w, ids, transfer.Withdrawn)
+		require.Zero(w, a.outgoing(dead).Messages)
+
+		ids, err = within(50*time.Millisecond, b.name("missing"))
+		var silence *qm.ConfirmError
+		require.ErrorAs(w, err, &silence)
+		require.Equal(w, ids, silence.Silent)
+		require.Len(w, b.peek(queue.Rejected), 1)
+	})
+}

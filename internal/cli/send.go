@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -99,8 +100,8 @@ func (s *sending) check(cmd *cobra.Command, args []string) error {
 		return misuse("--wait=%s is none of transferred, queued and received", s.options.Wait)
 	case s.options.Wait == api.WaitTransferred && len(args) == 2 && args[1] != "" && api.Wait(args[1]).Valid():
 		return misuse("write --wait=%s with an equals sign; to send that word as the body, give it on standard input", args[1])
-	case s.options.Timeout <= 0 || s.options.Timeout > api.MaxTimeout:
-		return misuse("--timeout must be above 0 and at most %v", api.MaxTimeout)
+	case s.options.Timeout < time.Millisecond || s.options.Timeout > api.MaxTimeout:
+		return misuse("--timeout must be from 1ms to %v", api.MaxTimeout)
 	case s.confirms() && (s.template.AdminQueue != "" || s.template.Ack != 0 || s.options.Key != ""):
 		return misuse("--wait=%s sets up its own acknowledgments, and cannot take --ack, --admin-queue or --key", s.options.Wait)
 	case len(args) == 2 && (s.lines || s.jsonl):

@@ -111,6 +111,22 @@ func TestAKeyMakesSendingAgainSafe(t *testing.T) {
 	m.holds("q", "a\nb\n")
 }
 
+// The peer never answers the handshake, so the outcome is the same however slow this machine is.
+func TestAShortTimeoutLeavesNothingAndSaysSo(t *testing.T) {
+	here, there := newMachine(t), newMachine(t)
+	mute, err := net.Listen("tcp", there.address+":1801")
+	require.NoError(t, err)
+	defer mute.Close()
+	here.serve()
+	for _, timeout := range []string{"1ms", "50ms"} {
+		failure := here.fails(1, "", "send", there.name("q"), "x", "--wait=queued", "--timeout", timeout)
+		assert.Regexp(t, "nothing was sent|never left and was withdrawn", failure)
+		assert.False(t, here.hasOutgoing())
+		assert.NotContains(t, here.ok("", "queue", "list"), "confirm-")
+	}
+	assert.Contains(t, here.fails(2, "", "send", there.name("q"), "x", "--timeout", "1us"), "1ms")
+}
+
 // Without a server, the way back is at the one address that faces all of loopback.
 func TestWaitingWithoutAServerListensForTheAnswer(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:1801")
