@@ -26,7 +26,8 @@ func (l *Lease) Messages() []message.Message { return decode(l.Stored) }
 func (l *Lease) Commit(ctx context.Context) error { return l.manager.change(ctx, l.held.Commit) }
 
 // Reject removes the messages as refused by the application (MQMarkMessageRejected). Each goes to a
-// dead-letter queue if it asked for that, and else to queue.Rejected.
+// dead-letter queue if it asked for that, and else to queue.Rejected. If one would not fit there, the error
+// is queue.ErrQuota and the lease stays open.
 func (l *Lease) Reject(ctx context.Context) error { return l.manager.change(ctx, l.held.Reject) }
 
 // MoveTo moves the messages between a queue and its subqueues (MQMoveMessage). A subqueue such as

@@ -121,17 +121,25 @@ func (e *Engine) refuse(now time.Time, m *parcel, d denial) {
 
 // bury keeps a failed message where it belongs. One that was refused always leaves a copy somewhere.
 func (e *Engine) bury(now time.Time, m *parcel, why packet.Class, refused bool) {
+	if grave := e.graveOf(m, refused); grave != nil {
+		e.keep(now, grave, m, why)
+	}
+}
+
+// graveOf returns the queue for a failed message, or nil if this host keeps no copy.
+func (e *Engine) graveOf(m *parcel, refused bool) *box {
 	switch {
 	case m.posted: // the answer of 400 makes any dead letter, at its source
-		e.keep(now, e.rejected, m, why)
+		return e.rejected
 	case m.HasTransaction && m.local():
-		e.keep(now, e.deadXact, m, why)
+		return e.deadXact
 	case m.HasTransaction && m.User.DeadLetter: // the FinalAck puts it in its source's queue
 	case m.User.DeadLetter:
-		e.keep(now, e.deadLetter, m, why)
+		return e.deadLetter
 	case refused:
-		e.keep(now, e.rejected, m, why)
+		return e.rejected
 	}
+	return nil
 }
 
 // keep files a copy in a journal or a dead-letter queue, if there is room.

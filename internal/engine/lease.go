@@ -101,7 +101,34 @@ func (l *Lease) Reject(now time.Time) error {
 	if !l.engine.store.Reserve(l.bytes()) {
 		return queue.ErrDiskFull
 	}
+	if err := l.roomInGraves(); err != nil {
+		return err
+	}
 	return l.settle(now, packet.ClassNackReceiveRejected)
+}
+
+// roomInGraves says why rejecting would drop a message, which can as well stay where it is.
+func (l *Lease) roomInGraves() error {
+	if err := l.check(); err != nil {
+		return err
+	}
+	e, need := l.engine, map[*box]int64{}
+	for _, p := range l.picks {
+		entry, ok := l.box.lanes[p.lane].Get(p.ID) // compaction may have moved it
+		if !ok {
+			return e.store.Err()
+		}
+		m, err := e.load(entry)
+		if err != nil {
+			continue // removing it reports that
+		}
+		grave := e.graveOf(m, true)
+		e.unload(m)
+		if need[grave] += int64(entry.Size); grave != nil && !grave.fits(need[grave]) {
+			return fmt.Errorf("%w: %s has no room for the rejected messages", queue.ErrQuota, grave)
+		}
+	}
+	return nil
 }
 
 func (l *Lease) bytes() (total int) {

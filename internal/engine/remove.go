@@ -65,7 +65,11 @@ func (e *Engine) consequences(now time.Time, b *box, m *parcel, why packet.Class
 	}
 	if why.Negative() {
 		e.logMessage(now, "message failed", m, why, "")
-		e.bury(now, m, why, why == packet.ClassNackReceiveRejected)
+		if leftHost && m.HasTransaction && !chosenBySender(why) {
+			e.takeBack(now, m, why)
+		} else {
+			e.bury(now, m, why, why == packet.ClassNackReceiveRejected)
+		}
 		return
 	}
 	if m.local() && m.User.Journal && (leftHost || m.HasTransaction) {
@@ -74,6 +78,20 @@ func (e *Engine) consequences(now time.Time, b *box, m *parcel, why packet.Class
 	if b.root.Options.Journal {
 		e.keep(now, e.openSub(now, b.root, journalName), m, m.Properties.MessageClass)
 	}
+}
+
+// chosenBySender reports whether a message failed by its own timers, or by a purge of its outgoing queue.
+func chosenBySender(why packet.Class) bool {
+	return why == packet.ClassNackReachQueueTimeout || why == packet.ClassNackReceiveTimeout || why == packet.ClassNackDeleted
+}
+
+// takeBack moves a transactional message that failed at its destination to system$;deadxact, whatever that
+// queue's quota: it may be the only copy, and took as much room where it was. Callers have made sure of disk space.
+func (e *Engine) takeBack(now time.Time, m *parcel, why packet.Class) {
+	if !e.deadXact.fits(int64(len(m.raw))) {
+		e.Warn(now, "a dead letter was kept past its queue's quota", "id", m.ID().String(), "queue", e.deadXact.String())
+	}
+	e.file(e.deadXact, m, why)
 }
 
 // expire removes some of the messages whose time has run out, and reports whether more are due.

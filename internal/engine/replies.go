@@ -156,7 +156,8 @@ func (e *Engine) roomForFinalAcks(picks ...[]pick) error {
 		}
 	}
 	if owed > 0 && !e.store.Reserve(owed*finalAckSize) {
-		return fmt.Errorf("%w: there is no room for the FinalAcks that these messages' senders wait for", queue.ErrDiskFull)
+		return fmt.Errorf("%w: there is no room for the FinalAcks that these messages' senders wait for; "+
+			"if trying again does not help, free some space, empty a journal, or let the senders take those in the outgoing queues", queue.ErrDiskFull)
 	}
 	return nil
 }
