@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/msmq/msmq/internal/pemfile"
 )
 
 const (
@@ -67,7 +69,7 @@ func (b *Broker) prepare() (*endpoint, error) {
 func (b *Broker) tls(host string) (*tls.Config, error) {
 	config := &tls.Config{ServerName: host}
 	if b.CA != "" {
-		text, err := os.ReadFile(b.CA)
+		text, err := pemfile.Read(b.CA)
 		if err != nil {
 			return nil, fmt.Errorf("ca: %w", err)
 		}
@@ -79,7 +81,7 @@ func (b *Broker) tls(host string) (*tls.Config, error) {
 		return nil, errors.New("cert and key go together")
 	}
 	if b.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(b.Cert, b.Key)
+		certificate, err := pemfile.KeyPair(b.Cert, b.Key)
 		if err != nil {
 			return nil, fmt.Errorf("cert and key: %w", err)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/msmq/msmq/internal/api"
 	"github.com/msmq/msmq/internal/console"
+	"github.com/msmq/msmq/internal/pemfile"
 )
 
 // webSettings are those of --http, checked. The zero value is off.
@@ -39,7 +40,7 @@ func (s *serveSettings) web() (w webSettings, err error) {
 		}
 		return w, nil
 	}
-	certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+	certificate, err := pemfile.KeyPair(s.TLSCert, s.TLSKey)
 	if err != nil {
 		return w, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
