@@ -52,6 +52,8 @@ func TestBadRequestsNameTheCauseAndQueueNothing(t *testing.T) {
 		{400, send, `{"text":"a"`, "invalid", "message 1"},
 		{400, send, `{"body_base64":"!"}`, "invalid", "body_base64"},
 		{400, send, `{"body_base64":"YQ==","text":"edited"}`, "invalid", "text and body_base64 differ"},
+		{400, send, `{"text":"a","time_to_be_received":-1}`, "invalid", "for no limit, leave the field out"},
+		{400, send, `{"text":"a","time_to_reach_queue":-1}`, "invalid", "for no limit, leave the field out"},
 		{400, send, ``, "invalid", "no message"},
 		{400, send, `{"ack":"full-receive"}`, "invalid", "admin queue"},
 		{400, send, `{"label":"` + strings.Repeat("l", 250) + `"}`, "invalid", "249"},

@@ -33,6 +33,9 @@ func (r *JSONReader) Read(m *message.Message, object []byte) error {
 			return err
 		}
 	}
+	if m.TimeToReachQueue == message.NoTime || m.TimeToBeReceived == message.NoTime {
+		return errNoTime
+	}
 	// Whoever edits the text of an export means it to be sent.
 	if len(encoded) > 0 && len(text) > 0 && (isUTF16(m) || !bytes.Equal(bytes.Trim(text, `"`), m.Body)) {
 		if given, ok := unquote(text); ok && len(given) > 0 {
@@ -44,7 +47,11 @@ func (r *JSONReader) Read(m *message.Message, object []byte) error {
 	return nil
 }
 
-var errTwoBodies = errors.New("text and body_base64 differ; remove the one that is not meant")
+var (
+	errTwoBodies = errors.New("text and body_base64 differ; remove the one that is not meant")
+	// Programs that come from the C API know -1 as INFINITE.
+	errNoTime = errors.New("a time limit of -1 is zero seconds, so the message would expire at once; for no limit, leave the field out")
+)
 
 func isUTF16(m *message.Message) bool {
 	return m.BodyType == message.BodyTypeBSTR || m.BodyType == message.BodyTypeLPWSTR
