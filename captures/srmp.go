@@ -48,6 +48,9 @@ var overHTTP = []Scenario{
 		w.Wait(20 * time.Second)
 		there.post(order, http.StatusBadRequest)
 	}},
+	{File: "posts-failing.pcap", Codes: []diagnose.Code{diagnose.PostsFailing}, Play: func(w *World) {
+		w.Post(script.Recoverable(w.WebOrder("orders")), http.StatusForbidden, http.StatusForbidden, http.StatusForbidden)
+	}},
 }
 
 func webQueue(h *script.Host, name string) string {
@@ -60,6 +63,22 @@ type web struct{ client, server *script.End }
 func (w *World) dialWeb(from, to *script.Host) (c web) {
 	c.client, c.server = w.Dial(from.Addr, netip.AddrPortFrom(to.Addr, 80))
 	return c
+}
+
+// WebOrder returns the shop's next message to one of the depot's queues, named by its URL.
+func (w *World) WebOrder(queue string) *packet.UserMessage {
+	return w.orderTo(webQueue(w.Depot, queue))
+}
+
+// Post posts a message from the shop to the depot on a new connection, once for each answer, 20 s apart.
+func (w *World) Post(m *packet.UserMessage, answers ...int) {
+	c := w.dialWeb(w.Shop, w.Depot)
+	for i, status := range answers {
+		if i > 0 {
+			w.Wait(20 * time.Second)
+		}
+		c.post(m, status)
+	}
 }
 
 func (c web) post(m *packet.UserMessage, status int) {

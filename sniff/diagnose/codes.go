@@ -18,6 +18,7 @@ const (
 	AckTimeout           Code = "ack-timeout"
 	CountsDisagree       Code = "counts-disagree"
 	MalformedPacket      Code = "malformed-packet"
+	PostsFailing         Code = "posts-failing"
 	OrderAckMissing      Code = "order-ack-missing"
 	HostNameMismatch     Code = "host-name-mismatch"
 	SequenceRolledBack   Code = "sequence-rolled-back"
@@ -73,6 +74,10 @@ var Catalogue = map[Code]Entry{
 		"This is a fault in the queue manager that sent the count. Report it to its makers, with this capture."},
 	MalformedPacket: {"A packet cannot be parsed",
 		"Check that the sender speaks MSMQ, and that no proxy changes the stream. mqsniff -v shows the packet up to the failing field."},
+	PostsFailing: {"Posts over HTTP keep failing",
+		"The sender keeps its messages and tries again. For 401, 403 or 407, have the web server or proxy admit the sender without a login. " +
+			"For 404 or 405, check the URL, and that MSMQ's HTTP support is installed. " +
+			"For 5xx, check that the queue manager runs and has room in its quota and on its disk."},
 	OrderAckMissing: {"Transactional messages get no OrderAck",
 		"The sender keeps them, and tries again at growing intervals. Check that the receiver can reach the sender's TCP port 1801, " +
 			"and see the other findings for a cause."},

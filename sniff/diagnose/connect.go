@@ -54,8 +54,10 @@ func (a *attempts) merge(more *attempts) {
 // repeated reports whether the sender tried again. Without that, it may have got an answer that the capture lacks.
 func (a *attempts) repeated() bool { return a.last.Time.Sub(a.first.Time) >= stream.CopyWindow }
 
-func inFrameOrder[K comparable](table map[K]*attempts) iter.Seq[K] {
-	return slices.Values(slices.SortedFunc(maps.Keys(table), func(a, b K) int { return cmp.Compare(table[a].first.Frame, table[b].first.Frame) }))
+func (a *attempts) firstFrame() int64 { return a.first.Frame }
+
+func inFrameOrder[K comparable, V interface{ firstFrame() int64 }](table map[K]V) iter.Seq[K] {
+	return slices.Values(slices.SortedFunc(maps.Keys(table), func(a, b K) int { return cmp.Compare(table[a].firstFrame(), table[b].firstFrame()) }))
 }
 
 func (d *Doctor) noteAttempt(r *sniff.Record, s *track.Session) {

@@ -16,6 +16,7 @@ const (
 	markWeakHash uint8 = 1 << iota
 	markSignedWCF
 	markRolledBack // a higher sequence came before it
+	markPostFailed // an HTTP answer made its sender try again
 )
 
 // sent examines a user message's packet.
@@ -33,6 +34,9 @@ func (d *Doctor) sent(r *sniff.Record, s *track.Session, m *track.Message) {
 		*entry(d.answered, host) = r.Stamp
 	}
 	d.checkExpiry(r, m)
+	if r.HTTP != nil {
+		d.watchOf(s).post.message = m
+	}
 	if m.Resends > 0 {
 		return
 	}

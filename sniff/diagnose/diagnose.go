@@ -73,6 +73,7 @@ type Doctor struct {
 	servers    map[netip.AddrPort]*server
 	attempts   map[target]*attempts
 	pings      map[route]*attempts
+	posts      map[postTarget]*failedPosts
 	blind      map[netip.Addr]*blindSpots
 	otherSpots blindSpots
 	spotCount  int        // in blind and otherSpots
@@ -87,7 +88,7 @@ func New() *Doctor {
 		findings: map[findingKey]*Finding{}, subjects: map[Code]int{}, sessions: map[*track.Session]*watch{},
 		routes: map[route]*traffic{}, identities: map[wire.GUID]*identity{}, servers: map[netip.AddrPort]*server{},
 		attempts: map[target]*attempts{}, pings: map[route]*attempts{}, blind: map[netip.Addr]*blindSpots{},
-		streams: map[txStream]*txHistory{}, answered: map[string]*capture.Stamp{},
+		streams: map[txStream]*txHistory{}, answered: map[string]*capture.Stamp{}, posts: map[postTarget]*failedPosts{},
 	}
 }
 
@@ -114,6 +115,7 @@ func (d *Doctor) record(r *sniff.Record, s *track.Session) {
 	d.notePause(r, s)
 	d.noteBlindSpot(r, s)
 	d.noteAttempt(r, s)
+	d.notePost(r, s)
 	switch r.Type {
 	case sniff.Establish, sniff.Parameters:
 		d.handshake(r, s)
@@ -128,6 +130,7 @@ func (d *Doctor) record(r *sniff.Record, s *track.Session) {
 func (d *Doctor) Findings() []Finding {
 	d.failedAttempts()
 	d.unansweredPings()
+	d.failingPosts()
 	d.sharedIdentities()
 	d.sharedAddresses()
 	all := make([]Finding, 0, len(d.findings))

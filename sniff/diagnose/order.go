@@ -42,6 +42,9 @@ func (d *Doctor) txAck(r *sniff.Record) {
 
 // checkOrder looks at whether and when a transactional message got its OrderAck.
 func (d *Doctor) checkOrder(m *track.Message) {
+	if m = sinceTaken(m); m == nil {
+		return
+	}
 	answer, answered := m.Step(track.Ordered, track.Queued, track.Received, track.Refused)
 	if !answered {
 		answer.Stamp = capture.Stamp{Frame: captureEnd, Time: d.now}

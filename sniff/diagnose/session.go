@@ -31,6 +31,8 @@ type watch struct {
 	syns  attempts
 	asked wire.GUID // the ServerGuid of the request
 
+	post post
+
 	packet capture.Stamp // the latest
 	heard  [2]time.Time  // the latest packet from each side
 	// The first packet after a pause, until the peer answers.
@@ -40,12 +42,17 @@ type watch struct {
 	retransmits attempts
 }
 
-func (d *Doctor) notePause(r *sniff.Record, s *track.Session) {
+func (d *Doctor) watchOf(s *track.Session) *watch {
 	w := d.sessions[s]
 	if w == nil {
 		w = &watch{}
 		d.sessions[s] = w
 	}
+	return w
+}
+
+func (d *Doctor) notePause(r *sniff.Record, s *track.Session) {
+	w := d.watchOf(s)
 	if r.Event == stream.Retransmit && r.From == w.waker && w.woke.Frame != 0 {
 		w.retransmits.add(r.Stamp)
 	}
