@@ -64,6 +64,7 @@ type server struct {
 	settings *serveSettings
 	queues   []declaredQueue // from the file
 	bridges  []bridge.Route
+	unread   []string // variables
 
 	log     *slog.Logger
 	listen  netip.AddrPort
@@ -175,6 +176,9 @@ func (s *server) background(name string, task func(context.Context) error) {
 func (s *server) checkSettings(context.Context) (err error) {
 	if s.log, err = s.settings.logger(s.app.stderr); err != nil {
 		return err
+	}
+	for _, name := range s.unread {
+		s.log.Warn(`ignoring a variable that is no setting; each is named after a flag in "msmq serve --help"`, "variable", name)
 	}
 	if s.listen, s.options, err = s.settings.managerOptions(); err != nil {
 		return err

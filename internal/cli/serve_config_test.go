@@ -76,6 +76,24 @@ func TestFlagsGoBeforeVariablesAndVariablesBeforeTheFile(t *testing.T) {
 	assert.Contains(t, m.fails(2, "", "serve", "--check"), "$MSMQ_LISTEN: --listen takes ADDR:PORT")
 }
 
+func TestAVariableThatNothingReadsGetsAWarning(t *testing.T) {
+	m := newMachine(t)
+	for _, name := range []string{
+		"QUEUE", "TOKEN", "KEY_PASSWORD", "LDAP_PASSWORD", "TEST_OTHER", "E2E",
+		"PORT", "PORT_1801_TCP_ADDR", "SERVICE_HOST", "SERVICE_PORT_MSMQ", "API_PORT", "API_PORT_8443_TCP", "API_SERVICE_HOST",
+	} {
+		t.Setenv("MSMQ_"+name, "x")
+	}
+	t.Setenv("MSMQ_EMPTY", "")
+	warnings := func() string { return m.start(nil, nil, "serve", "--check").exits(0).stderr.String() }
+	assert.Empty(t, warnings())
+	for _, name := range []string{"MSMQ_QUEUES", "MSMQ_TLSCERT", "MSMQ_CHECK", "MSMQ_TOKEN_FILE", "MSMQ_HTTP_PORT"} {
+		t.Setenv(name, "s3cret")
+		assert.Contains(t, warnings(), "variable="+name+"\n")
+	}
+	assert.NotContains(t, warnings(), "s3cret")
+}
+
 func TestCheckNamesTheLineAndChangesNothing(t *testing.T) {
 	m := newMachine(t)
 	for text, want := range map[string]string{
