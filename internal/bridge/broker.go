@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -50,6 +51,9 @@ func (b *Broker) prepare() (*endpoint, error) {
 	u, err := url.Parse(b.URL)
 	if err != nil || u.Scheme != "amqp" && u.Scheme != "amqps" || u.Hostname() == "" || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
 		return nil, errors.New("broker must be amqp://HOST[:PORT] or amqps://HOST[:PORT] with no path, and any user and password in it percent-encoded")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return nil, errors.New("the port in broker must be from 1 to 65535")
 	}
 	e := &endpoint{url: u.Scheme + "://" + u.Host, options: amqp.ConnOptions{IdleTimeout: idleTimeout}}
 	if b.VirtualHost != "" {

@@ -94,6 +94,9 @@ func mapProperties(p *amqp.MessageProperties, m *message.Message, headers map[st
 	if p.ContentType != nil && !slices.ContainsFunc(contentTypeHeaders, func(key string) bool { return headers[key] == *p.ContentType }) {
 		headers[headerContentType] = *p.ContentType
 	}
+	if p.ContentEncoding != nil && *p.ContentEncoding != "" {
+		headers[headerContentEncoding] = *p.ContentEncoding
+	}
 }
 
 // correlationOf reads an MSMQ id or a GUID. Other text gives zero.

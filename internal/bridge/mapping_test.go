@@ -93,6 +93,18 @@ func TestWhatOnlyAMQPHasIsKeptInHeaders(t *testing.T) {
 	assert.Zero(t, fromBroker(t, &amqp.Message{Properties: never}).TimeToBeReceived)
 }
 
+func TestTheContentEncodingCrossesBothWays(t *testing.T) {
+	m := fromBroker(t, &amqp.Message{Properties: &amqp.MessageProperties{ContentEncoding: new("gzip")}})
+	require.JSONEq(t, `{"amqp-content-encoding":"gzip"}`, string(m.Extension))
+	out := toBroker(t, m, noon)
+	assert.Equal(t, new("gzip"), out.Properties.ContentEncoding)
+	assert.NotContains(t, out.ApplicationProperties, "amqp-content-encoding")
+
+	out = toBroker(t, message.Message{Extension: []byte(`{"amqp-content-encoding":"é"}`)}, noon) // no AMQP symbol
+	assert.Nil(t, out.Properties.ContentEncoding)
+	assert.Equal(t, "é", out.ApplicationProperties["amqp-content-encoding"])
+}
+
 func TestWhatCannotBeMappedIsNamed(t *testing.T) {
 	for cause, in := range map[string]*amqp.Message{
 		"time ran out":   {Properties: &amqp.MessageProperties{AbsoluteExpiryTime: new(noon.Add(-time.Second))}},

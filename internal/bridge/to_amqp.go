@@ -24,10 +24,11 @@ const (
 
 // Headers in the Extension for what only AMQP has.
 const (
-	headerMessageID     = "amqp-message-id"
-	headerCorrelationID = "amqp-correlation-id"
-	headerReplyTo       = "amqp-reply-to"
-	headerContentType   = "amqp-content-type"
+	headerMessageID       = "amqp-message-id"
+	headerCorrelationID   = "amqp-correlation-id"
+	headerReplyTo         = "amqp-reply-to"
+	headerContentType     = "amqp-content-type"
+	headerContentEncoding = "amqp-content-encoding"
 )
 
 var contentTypeHeaders = []string{"NServiceBus.ContentType", "rbs2-content-type"}
@@ -90,6 +91,10 @@ func applicationProperties(m *message.Message, p *amqp.MessageProperties) map[st
 	if value, ok := text(headerContentType); ok && isSymbol(value) {
 		p.ContentType = &value
 		delete(properties, headerContentType)
+	}
+	if value, ok := text(headerContentEncoding); ok && isSymbol(value) {
+		p.ContentEncoding = &value
+		delete(properties, headerContentEncoding)
 	}
 	if value, ok := text(headerCorrelationID); ok && (m.CorrelationID.IsZero() || m.CorrelationID == correlationOf(value)) {
 		p.CorrelationID = value

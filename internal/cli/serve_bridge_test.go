@@ -14,6 +14,8 @@ func TestAWrongBridgeNamesTheCauseAndNoPassword(t *testing.T) {
 	for entry, cause := range map[string]string{
 		out + "broker: 'amqp://u:s3cret/x@127.0.0.1'":               "percent-encoded",
 		out + "broker: 'amqp://u:1#s3cret@127.0.0.1'":               "percent-encoded",
+		out + "broker: 'amqp://u:s3cret@127.0.0.1:99999'":           "from 1 to 65535",
+		out + "broker: 'amqps://[::1]:0'":                           "from 1 to 65535",
 		out + "broker: 'u:s3cret@127.0.0.1'":                        "amqps://HOST",
 		out + "broker: 'amqp://u:s3cret@broker.invalid'":            "unencrypted",
 		out + "broker: 'amqp://[::1]', user: u":                     "go together",
