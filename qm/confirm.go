@@ -215,8 +215,10 @@ func someOf(first packet.MessageID, n int) string {
 
 // WayBack fits options to a program that listens only for the answers from one destination: Address becomes
 // the local address that faces its hosts, and Allow lists those hosts alone. Listen on that Address and Port.
-// For a destination on this host, it leaves the options alone. It sends no packet but for resolving names.
+// For a destination on this host, it leaves those two alone. It sends no packet but for resolving names.
+// With these options, Serve does not publish in the directory at its start.
 func WayBack(ctx context.Context, destination string, options Options) (Options, error) {
+	options.answersOnly = true
 	names := directNames(ctx, options.Directory, destination)
 	scout := &Manager{options: options}
 	scout.options.fillDefaults()

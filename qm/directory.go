@@ -166,6 +166,7 @@ func (m *Manager) directoryLoop() {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case <-m.publishNow:
 		}
 		awaited, _ := view(m, func(time.Time) ([]packet.FormatName, error) { return m.engine.Awaited(), nil })
 		m.findAll(ctx, awaited)

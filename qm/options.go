@@ -76,6 +76,8 @@ type Options struct {
 	Dial DialFunc
 	// OnSync is told how long each write and sync took.
 	OnSync func(time.Duration)
+
+	answersOnly bool // set by WayBack: its Serve is no server's start
 }
 
 func (o *Options) fillDefaults() {

@@ -139,6 +139,25 @@ func TestPublishingCatchesUpAfterAnOutage(t *testing.T) {
 	})
 }
 
+func TestAServerPublishesAtItsStartAndAWayBackDoesNot(t *testing.T) {
+	inWorld(t, func(w *world) {
+		d, b := w.listing().domain(), w.bob().queues(`.\q`)
+		b.kill()
+		d.use(&b.options)
+		server := b.options
+		var err error
+		b.options, err = qm.WayBack(w.Context(), "q", server)
+		require.NoError(w, err)
+		b.start()
+		assert.Empty(w, d.labels())
+
+		b.options = server
+		b.crash()
+		assert.Equal(w, map[string]string{"q": ""}, d.labels())
+		assert.NotEmpty(w, d.keys)
+	})
+}
+
 func TestLocateGivesOwnAndListedQueuesOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		l := w.listing()

@@ -47,6 +47,7 @@ type Manager struct {
 	leased  store.Leased // nil unless another host can take the store over
 
 	publishing chan struct{} // held during a change to the directory
+	publishNow chan struct{} // starts a round of directoryLoop
 	published  atomic.Bool   // the directory has all our queues
 
 	mu       sync.Mutex // guards the engine, its store and the fields below
@@ -98,7 +99,7 @@ func OpenMedium(medium store.Medium, layout store.Options, options Options) (*Ma
 		flushed: make(chan struct{}), flushNow: make(chan struct{}, 1), dialNow: make(chan struct{}, 1),
 		stopFlusher: make(chan struct{}), flusherDone: make(chan struct{}), done: make(chan struct{}),
 	}
-	m.pacing.turn, m.publishing = make(chan struct{}, 1), make(chan struct{}, 1)
+	m.pacing.turn, m.publishing, m.publishNow = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	m.network, m.stopNetwork = context.WithCancel(context.Background())
 	m.close = sync.OnceValue(m.shutDown)
 	if m.leased, _ = medium.(store.Leased); m.leased != nil {

@@ -25,13 +25,16 @@ var (
 	errTooManySessions = errors.New("too many sessions are open")
 )
 
-// beginServing makes Close wait for a call of m.sessions.Done.
+// beginServing makes Close wait for a call of m.sessions.Done, and has the directory brought up to date.
 func (m *Manager) beginServing() error {
 	return m.locked(func(time.Time) error {
 		if m.network.Err() != nil {
 			return queue.ErrClosed
 		}
 		m.sessions.Add(1)
+		if !m.options.answersOnly {
+			signal(m.publishNow)
+		}
 		return nil
 	})
 }
