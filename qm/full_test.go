@@ -1,7 +1,11 @@
 package qm_test
 
 import (
+	"context"
+	"io"
+	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +16,8 @@ import (
 	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/qm/queue"
+	"github.com/msmq/msmq/session"
+	"github.com/msmq/msmq/wire"
 )
 
 func owingFinalAcks(n int) []message.Message {
@@ -113,5 +119,88 @@ func TestATransactionalMessageThatAPeerRefusesOutranksTheQuota(t *testing.T) {
 		w.pass(5 * time.Second)
 		assert.Equal(w, []packet.Class{packet.ClassNackBadDstQ}, classes(a.peek(queue.DeadXact)))
 		assert.Equal(w, uint64(1), a.stats().Dropped, "the one whose sender set it a limit")
+	})
+}
+
+// A NACK for a missing admin queue goes to system$;rejected too, and any NACK takes disk space.
+func TestTheNacksOfARejectDoNotCrowdOutItsMessages(t *testing.T) {
+	nacked := message.Message{Ack: packet.AckNackReceive, AdminQueue: "admin", Body: make([]byte, 10_000)}
+	inWorld(t, func(w *world) {
+		h := w.host(1).queues("q", "admin")
+		h.send("q", slices.Repeat([]message.Message{nacked}, 4)...)
+		require.NoError(w, h.DeleteQueue(w.Context(), "admin"))
+		require.NoError(w, h.UpdateQueue(w.Context(), queue.Rejected, queue.Options{Quota: h.stats().Bytes}))
+		require.NoError(w, h.lease("q", 4).Reject(w.Context()))
+		assert.Equal(w, 4, h.rejections())
+	})
+	for count := 5; count <= 40; count += 5 {
+		inWorld(t, func(w *world) {
+			h := w.host(1).queues("q", "admin", "ballast")
+			h.disk.SetCapacity(2 << 20)
+			h.send("q", slices.Repeat([]message.Message{nacked}, count)...)
+			for err := error(nil); err == nil; {
+				_, err = h.Send(w.Context(), "ballast", message.Message{Body: nacked.Body})
+			}
+			lease := h.lease("q", count)
+			if err := lease.Reject(w.Context()); err != nil {
+				require.ErrorIs(w, err, queue.ErrDiskFull)
+				lease.Release()
+			}
+			assert.Equal(w, count, len(h.peek("q"))+h.rejections())
+		})
+	}
+}
+
+func (h *host) rejections() int {
+	return len(slices.DeleteFunc(classes(h.peek(queue.Rejected)), func(c packet.Class) bool { return c != packet.ClassNackReceiveRejected }))
+}
+
+func TestASendsOwnAcknowledgmentsDoNotCrowdItOut(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h := w.host(1).create("q", queue.Options{Quota: 1400})
+		h.send("q", slices.Repeat([]message.Message{{Ack: packet.AckFullReachQueue, AdminQueue: "q", Body: []byte("x")}}, 5)...)
+		assert.Equal(w, 5, len(slices.DeleteFunc(bodies(h.peek("q")), func(body string) bool { return body != "x" })))
+	})
+}
+
+func TestDeletingAQueueThatIsItsOwnAdminQueueFreesAllItsQuota(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h := w.host(1).queues("q")
+		h.send("q", message.Message{Ack: packet.AckNackReceive, AdminQueue: "q"})
+		lease := h.lease("q", 1)
+		require.NoError(w, h.DeleteQueue(w.Context(), "q"))
+		assert.ErrorIs(w, lease.Commit(w.Context()), queue.ErrNotFound)
+		assert.Zero(w, h.stats().Bytes)
+	})
+}
+
+// hangUp ends a session as soon as it is open.
+type hangUp struct{ session.Endpoint }
+
+func (hangUp) Opened(time.Time, wire.GUID) error { return io.EOF }
+func (hangUp) Stored() uint64                    { return 0 }
+
+func TestASendersShortSessionsDoNotMultiplyOurDials(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var dials atomic.Int32
+		a := w.host(1)
+		b := w.host(2, func(o *qm.Options) {
+			o.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { // a firewall drops them
+				dials.Add(1)
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+		}).create("q", queue.Options{Transactional: true})
+		a.send(b.name("q"), owingFinalAcks(1)...)
+		a.kill()
+		b.take("q", 1)
+		for range 100 {
+			conn, err := w.dial(a.options.Address, b.options.Address)
+			require.NoError(w, err)
+			require.Error(w, session.NewConn(conn, session.Initiator, session.Config{ID: a.ID()}, hangUp{}).Run(w.Context()))
+			conn.Close()
+			w.pass(10 * time.Millisecond)
+		}
+		assert.LessOrEqual(w, dials.Load(), int32(6), "in one second")
 	})
 }

@@ -87,7 +87,7 @@ func unfit(now time.Time, b *box, m *parcel) packet.Class {
 	return why
 }
 
-// admit is the one way into a local queue. The box is nil for a queue that does not exist.
+// admit lets a message into a local queue, or refuses it. The box is nil for a queue that does not exist.
 func (e *Engine) admit(now time.Time, b *box, m *parcel) {
 	if d := deny(b, m); d.denies() {
 		e.refuse(now, m, d)
@@ -97,6 +97,11 @@ func (e *Engine) admit(now time.Time, b *box, m *parcel) {
 		e.refuse(now, m, denial{why: why})
 		return
 	}
+	e.enter(now, b, m)
+}
+
+// enter is the one way into a local queue, for a message that has been judged.
+func (e *Engine) enter(now time.Time, b *box, m *parcel) {
 	e.put(b, priorityLane(m.UserMessage), m.entry(), m)
 	if m.local() && m.User.Journal && !m.HasTransaction {
 		e.keep(now, e.journal, m, m.Properties.MessageClass)

@@ -98,7 +98,7 @@ func (l *Lease) Reject(now time.Time) error {
 	if l.box.holdsCopies() {
 		return invalid("a message in %s cannot be rejected; receive it instead", l.box)
 	}
-	if !l.engine.store.Reserve(l.bytes()) {
+	if !l.engine.store.Reserve(l.bytesToReject()) {
 		return queue.ErrDiskFull
 	}
 	if err := l.roomInGraves(); err != nil {
@@ -129,6 +129,18 @@ func (l *Lease) roomInGraves() error {
 		}
 	}
 	return nil
+}
+
+// bytesToReject is ample room for the dead letters, for NACKs that repeat their bodies, and for FinalAcks.
+func (l *Lease) bytesToReject() (total int) {
+	const overhead = 128 // of a stored message
+	for _, p := range l.picks {
+		total += int(p.Size) + overhead
+		if p.Flags&flagConsequences != 0 {
+			total += int(p.Size) + finalAckSize
+		}
+	}
+	return total
 }
 
 func (l *Lease) bytes() (total int) {

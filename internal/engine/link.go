@@ -211,7 +211,7 @@ func (l *Link) Close(now time.Time, cause error) {
 		// Only our own tries put off the next. A sender that we turn away, being full, comes back as often as we
 		// would dial, and the FinalAcks that fill us would never get a session.
 		if l.dialed == p {
-			p.failures, p.failedAt = p.failures+1, now
+			p.failures, p.triedAt = p.failures+1, now
 		}
 		if !routine {
 			news = news || p.lastError != text

@@ -52,9 +52,9 @@ type peer struct {
 	orderAcks []*incomingSequence // those that are owed one
 
 	link      *Link
-	listed    bool // in network.unlinked
-	failures  int  // since the last progress
-	failedAt  time.Time
+	listed    bool      // in network.unlinked
+	failures  int       // since the last progress
+	triedAt   time.Time // when our last dial began, or its link ended
 	lastError string
 }
 
@@ -147,6 +147,9 @@ func (e *Engine) prod(p *peer) {
 // bind makes a link the one that carries a peer's messages. What is unacknowledged goes again.
 func (e *Engine) bind(p *peer, l *Link) {
 	if old := p.link; old != nil {
+		if old.dialed == p { // its Close will not count this try
+			p.failures++
+		}
 		old.peers = slices.DeleteFunc(old.peers, func(other *peer) bool { return other == p })
 	}
 	p.link, l.peers = l, append(l.peers, p)
@@ -170,7 +173,7 @@ func (e *Engine) Dials(now time.Time) (links []*Link) {
 		switch {
 		case p.link != nil || !p.hasWork():
 			p.listed = false
-		case !passed(now, p.failedAt, p.backoff()):
+		case !passed(now, p.triedAt, p.backoff()):
 			e.unlinked = append(e.unlinked, p)
 		default:
 			l := e.NewLink()
@@ -179,7 +182,7 @@ func (e *Engine) Dials(now time.Time) (links []*Link) {
 			if s, known := e.senders[p.key.manager]; known && p.key.host == "" {
 				l.Target.Host, l.expect = s.address().String(), s.Via
 			}
-			p.listed = false
+			p.listed, p.triedAt = false, now
 			e.bind(p, l)
 			links = append(links, l)
 		}

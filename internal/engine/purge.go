@@ -100,8 +100,8 @@ func (p *Purge) Step(now time.Time) (done bool, err error) {
 		return true, nil
 	}
 	for _, b := range append(root.family(), root) {
-		for more := true; more; {
-			if more, err = p.sweep(now, b, true); err != nil {
+		for !b.empty() { // a NACK may come to the queue itself
+			if _, err = p.sweep(now, b, true); err != nil {
 				return false, err
 			}
 		}

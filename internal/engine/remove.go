@@ -65,10 +65,15 @@ func (e *Engine) consequences(now time.Time, b *box, m *parcel, why packet.Class
 	}
 	if why.Negative() {
 		e.logMessage(now, "message failed", m, why, "")
-		if leftHost && m.HasTransaction && !chosenBySender(why) {
-			e.takeBack(now, m, why)
-		} else {
-			e.bury(now, m, why, why == packet.ClassNackReceiveRejected)
+		switch {
+		case leftHost && m.HasTransaction && !chosenBySender(why):
+			e.keepPastQuota(now, e.deadXact, m, why)
+		case !leftHost && why == packet.ClassNackReceiveRejected: // Reject found room, which NACKs may have taken since
+			if grave := e.graveOf(m, true); grave != nil {
+				e.keepPastQuota(now, grave, m, why)
+			}
+		default:
+			e.bury(now, m, why, false)
 		}
 		return
 	}
@@ -85,13 +90,13 @@ func chosenBySender(why packet.Class) bool {
 	return why == packet.ClassNackReachQueueTimeout || why == packet.ClassNackReceiveTimeout || why == packet.ClassNackDeleted
 }
 
-// takeBack moves a transactional message that failed at its destination to system$;deadxact, whatever that
-// queue's quota: it may be the only copy, and took as much room where it was. Callers have made sure of disk space.
-func (e *Engine) takeBack(now time.Time, m *parcel, why packet.Class) {
-	if !e.deadXact.fits(int64(len(m.raw))) {
-		e.Warn(now, "a dead letter was kept past its queue's quota", "id", m.ID().String(), "queue", e.deadXact.String())
+// keepPastQuota files a dead letter whatever its queue's quota: it may be the only copy, and took as much room
+// where it was. Reject, onFinalAck and Refused have made sure of disk space.
+func (e *Engine) keepPastQuota(now time.Time, grave *box, m *parcel, why packet.Class) {
+	if !grave.fits(int64(len(m.raw))) {
+		e.Warn(now, "a dead letter was kept past its queue's quota", "id", m.ID().String(), "queue", grave.String())
 	}
-	e.file(e.deadXact, m, why)
+	e.file(grave, m, why)
 }
 
 // expire removes some of the messages whose time has run out, and reports whether more are due.

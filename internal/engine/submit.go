@@ -218,7 +218,7 @@ func (e *Engine) send(now time.Time, at *stop, p *packet.UserMessage, secret str
 	}
 	m.secret, m.authenticated = secret, at.local != nil && p.Signed()
 	if at.local != nil {
-		e.admit(now, at.local, m)
+		e.enter(now, at.local, m) // as planned, even if acknowledgments have taken its room since
 		watch.pin(id, p.HasTransaction)
 	} else {
 		watch.add(id, at.outgoing, outgoingLane(p), e.forward(now, at.outgoing, m))
