@@ -145,12 +145,25 @@ func (r *runner) repeat(ctx context.Context, connect func(context.Context) error
 	for ctx.Err() == nil {
 		began := time.Now()
 		err := connect(ctx)
+		if unreadable(err) {
+			r.halt(ctx, err)
+			return
+		}
 		if time.Since(began) > 2*longestPause {
 			r.update(func(*Status) { r.pauses.Reset() })
 		}
 		r.pause(ctx, err)
 		r.update(func(s *Status) { s.State = queue.Connecting })
 	}
+}
+
+// halt ends the tries at a message that cannot be decoded. Each would count as a redelivery, of it and of the
+// messages behind it, until the broker drops them all.
+func (r *runner) halt(ctx context.Context, failure error) {
+	cause := fmt.Sprintf("a message cannot be decoded, so the route rests until the server restarts; first take it out of the broker's queue (%.200s)", failure)
+	r.update(func(s *Status) { s.State, s.LastError, s.Failures = queue.Waiting, cause, s.Failures+1 })
+	r.log.Error("a route has stopped", "cause", cause)
+	<-ctx.Done()
 }
 
 // pause records a failure, and waits longer for each one since a message last moved.

@@ -166,10 +166,12 @@ func (b *Broker) hint(e *endpoint, err error) string {
 	return ""
 }
 
+func (c *connection) isRabbitMQ() bool { return c.Properties()["product"] == "RabbitMQ" }
+
 // checkAddress refuses RabbitMQ's older forms. For most of them it creates a queue if there is none, and accepts
 // durable messages into it, though a restart deletes that queue.
 func (c *connection) checkAddress(address string) error {
-	if c.Properties()["product"] != "RabbitMQ" || strings.HasPrefix(address, "/queues/") || strings.HasPrefix(address, "/exchanges/") {
+	if !c.isRabbitMQ() || strings.HasPrefix(address, "/queues/") || strings.HasPrefix(address, "/exchanges/") {
 		return nil
 	}
 	return errors.New("for this address RabbitMQ may create a queue that does not outlast its restart; write /queues/NAME or /exchanges/NAME/KEY")

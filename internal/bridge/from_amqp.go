@@ -121,6 +121,9 @@ func extensionOf(properties map[string]any, kind string) ([]byte, error) {
 }
 
 func bodyOf(m *amqp.Message) ([]byte, error) {
+	if m.Value != nil && (m.Data != nil || m.Sequence != nil) { // AMQP forbids it, and RabbitMQ passes it on
+		return nil, errors.New("its body has sections of several kinds")
+	}
 	switch value := m.Value.(type) {
 	case string:
 		return []byte(value), nil

@@ -109,6 +109,7 @@ func TestWhatCannotBeMappedIsNamed(t *testing.T) {
 	for cause, in := range map[string]*amqp.Message{
 		"time ran out":   {Properties: &amqp.MessageProperties{AbsoluteExpiryTime: new(noon.Add(-time.Second))}},
 		"text or bytes":  {Sequence: [][]any{{1}}},
+		"several kinds":  {Data: [][]byte{{1}}, Value: "text"},
 		"msmq-body-type": {ApplicationProperties: map[string]any{"msmq-body-type": int64(1) << 40}},
 		"cannot write":   {ApplicationProperties: map[string]any{"msmq-headers": "other", "a": "b"}},
 	} {

@@ -56,7 +56,10 @@ func (o *outbound) connect(ctx context.Context) error {
 	var sender *amqp.Sender
 	conn, err := o.attach(ctx, func(ctx context.Context, conn *connection) (err error) {
 		sender, err = conn.session.NewSender(ctx, o.ToAddress, &amqp.SenderOptions{SettlementMode: amqp.SenderSettleModeUnsettled.Ptr()})
-		return err
+		if err != nil {
+			return err
+		}
+		return conn.checkDurable(ctx, o.ToAddress)
 	})
 	if err != nil {
 		return err

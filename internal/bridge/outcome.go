@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/Azure/go-amqp"
 )
@@ -34,6 +35,13 @@ func judgeSend(err error) error {
 		return refusal{fmt.Errorf("too large for the broker: %s", own.Description)}
 	}
 	return err
+}
+
+// unreadable reports whether the library ended a link over a message that it cannot decode. It has no type for that.
+func unreadable(err error) bool {
+	link, ok := errors.AsType[*amqp.LinkError](err)
+	return ok && link.RemoteErr == nil && strings.HasPrefix(link.Error(), string(amqp.ErrCondInternalError)) &&
+		!strings.Contains(link.Error(), "unexpected frame")
 }
 
 // outcome waits for the broker's word on a message. Nil is accepted.

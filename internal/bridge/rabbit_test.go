@@ -29,6 +29,7 @@ func TestRabbitMQ(t *testing.T) {
 		"round-trip": roundTrip, "logins": logins, "encrypted": encrypted, "duplicates": duplicates,
 		"unfit": unfit, "full-here": fullHere, "remote": remote, "kills": kills,
 		"lost-credit": lostCredit, "deaf-link": deafLink, "standby": standby, "old-addresses": oldAddresses,
+		"unbound": unbound, "undecodable": undecodable,
 	}
 	queues := []rabbit.Queue{{Name: "full-there", Arguments: map[string]any{"x-max-length": 5, "x-overflow": "reject-publish"}}}
 	for name := range parts {
@@ -36,8 +37,8 @@ func TestRabbitMQ(t *testing.T) {
 		q.Arguments["x-single-active-consumer"] = name == "kills" || name == "standby" // keeps the order however late the broker notices a death
 		queues = append(queues, q)
 	}
-	r := e2e.NewRabbit(t, 6<<20, queues...)
-	parts["full-there"] = fullThere
+	r := e2e.NewRabbit(t, 6<<20, append(queues, rabbit.Queue{Name: "not durable", Arguments: map[string]any{}, Transient: true})...)
+	parts["full-there"], parts["not durable"] = fullThere, notDurable
 	for name, part := range parts {
 		t.Run(name, func(t *testing.T) {
 			if name != "kills" { // which needs the node to itself, and so comes first

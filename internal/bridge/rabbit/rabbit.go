@@ -46,21 +46,24 @@ func (n *Node) URL() string {
 	return "amqp://" + url.UserPassword(User, Password).String() + "@" + n.Clients.String()
 }
 
-// Queue is a durable queue. Its AMQP 1.0 address is /queues/NAME.
+// Queue is a queue whose AMQP 1.0 address is /queues/NAME.
 type Queue struct {
 	Name      string
 	Arguments map[string]any
+	Transient bool
 }
 
 // Quorum is a queue that syncs each message before it is accepted.
-func Quorum(name string) Queue { return Queue{name, map[string]any{"x-queue-type": "quorum"}} }
+func Quorum(name string) Queue {
+	return Queue{Name: name, Arguments: map[string]any{"x-queue-type": "quorum"}}
+}
 
 // Configure gives the node its user, its queues and further lines of rabbitmq.conf.
 func (n *Node) Configure(lines string, queues ...Queue) error {
 	type object = map[string]any
 	var declared []object
 	for _, q := range queues {
-		declared = append(declared, object{"name": q.Name, "vhost": "/", "durable": true, "auto_delete": false, "arguments": q.Arguments})
+		declared = append(declared, object{"name": q.Name, "vhost": "/", "durable": !q.Transient, "auto_delete": false, "arguments": q.Arguments})
 	}
 	definitions, err := json.Marshal(object{
 		"vhosts": []object{{"name": "/"}}, "queues": declared,
