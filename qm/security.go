@@ -6,6 +6,7 @@ import (
 
 	"github.com/msmq/msmq/internal/engine"
 	"github.com/msmq/msmq/packet"
+	"github.com/msmq/msmq/qm/queue"
 	"github.com/msmq/msmq/security"
 	"github.com/msmq/msmq/session"
 )
@@ -67,4 +68,23 @@ func (m *Manager) inspect(ctx context.Context, batch []session.Message) (verdict
 		}
 	}
 	return verdicts, nil
+}
+
+// Unseal decrypts a message that is still ciphertext, such as one that was refused for a missing key, with the keys
+// that are now in force. It changes only the caller's copy, and leaves other messages as they are.
+func (m *Manager) Unseal(ctx context.Context, stored *queue.Stored) error {
+	var p packet.UserMessage
+	if err := p.Decode(stored.Packet, nil); err != nil || !p.Sealed() {
+		return err
+	}
+	batch := []session.Message{{UserMessage: p}}
+	verdicts, err := m.inspect(ctx, batch)
+	if err != nil {
+		return err
+	}
+	if v := verdicts[0]; v.Refusal != packet.ClassNormal {
+		return fmt.Errorf("%w: the message with lookup id %d is still encrypted: %w", queue.ErrInvalid, stored.LookupID, v.Problem)
+	}
+	stored.Packet = batch[0].Raw
+	return nil
 }

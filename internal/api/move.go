@@ -79,8 +79,11 @@ func (s *Server) moveTarget(c *call) (to string, within bool, err error) {
 func (s *Server) replay(ctx context.Context, c *call, lease *qm.Lease, to string) ([]packet.MessageID, error) {
 	work := qm.Submission{Commit: []*qm.Lease{lease}}
 	var local *queue.Info
-	var original packet.UserMessage
-	for i, m := range lease.Messages() {
+	var m message.Message
+	for _, stored := range lease.Stored {
+		if err := s.recoverOriginal(ctx, stored, &m); err != nil {
+			return nil, err
+		}
 		destination := to
 		if destination == "" {
 			destination = originalDestination(&m)
@@ -91,10 +94,6 @@ func (s *Server) replay(ctx context.Context, c *call, lease *qm.Lease, to string
 				local = &info
 			}
 		}
-		if err := original.Decode(lease.Stored[i].Packet, nil); err != nil {
-			return nil, err
-		}
-		m.Class = original.Properties.MessageClass // not the reason why it failed
 		send := &work.Sends[len(work.Sends)-1]
 		send.Messages = append(send.Messages, renew(m, local))
 	}
@@ -102,6 +101,21 @@ func (s *Server) replay(ctx context.Context, c *call, lease *qm.Lease, to string
 		return nil, err
 	}
 	return s.Manager.Submit(ctx, work)
+}
+
+// recoverOriginal decodes a message as its sender gave it: with a clear body, and its own class rather than the
+// reason why it failed.
+func (s *Server) recoverOriginal(ctx context.Context, stored queue.Stored, m *message.Message) error {
+	if err := s.Manager.Unseal(ctx, &stored); err != nil {
+		return err
+	}
+	var original packet.UserMessage
+	if err := original.Decode(stored.Packet, nil); err != nil {
+		return err
+	}
+	err := stored.Decode(m)
+	m.Class = original.Properties.MessageClass
+	return err
 }
 
 // originalDestination takes the host in an incoming message's destination as this one, as admission did.

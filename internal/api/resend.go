@@ -5,7 +5,6 @@ import (
 
 	"github.com/msmq/msmq/body"
 	"github.com/msmq/msmq/message"
-	"github.com/msmq/msmq/packet"
 	"github.com/msmq/msmq/qm"
 	"github.com/msmq/msmq/qm/queue"
 )
@@ -61,11 +60,9 @@ func (s *Server) resend(c *call) error {
 	if err != nil {
 		return err
 	}
-	var original packet.UserMessage
-	if err := original.Decode(stored.Packet, nil); err != nil {
+	if err := s.recoverOriginal(c.request.Context(), stored, &m); err != nil {
 		return err
 	}
-	m.Class = original.Properties.MessageClass
 	if err := e.apply(&m); err != nil {
 		return err
 	}

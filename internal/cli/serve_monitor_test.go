@@ -16,7 +16,12 @@ import (
 
 func (m *machine) get(path, token string, status int) string {
 	m.Helper()
-	request, err := http.NewRequestWithContext(m.Context(), http.MethodGet, "http://"+m.address+":18080"+path, nil)
+	return m.call(http.MethodGet, path, token, "", status)
+}
+
+func (m *machine) call(method, path, token, body string, status int) string {
+	m.Helper()
+	request, err := http.NewRequestWithContext(m.Context(), method, "http://"+m.address+":18080"+path, strings.NewReader(body))
 	require.NoError(m, err)
 	request.Close = true
 	if token != "" {
