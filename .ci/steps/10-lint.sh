@@ -7,5 +7,5 @@ unformatted=$(git ls-files -z '*.go' | xargs -0 gofmt -l)
 [ -z "$unformatted" ] || { echo "not formatted with gofmt: $unformatted"; exit 1; }
 
 for module in $(git ls-files go.mod '*/go.mod'); do
-  (cd "$(dirname "$module")" && go vet ./... && golangci-lint run --allow-serial-runners ./...)
+  (cd "$(dirname "$module")" && go vet ./... && GOGC=400 golangci-lint run --allow-serial-runners ./...)
 done
