@@ -79,9 +79,8 @@ func (s *Server) moveTarget(c *call) (to string, within bool, err error) {
 func (s *Server) replay(ctx context.Context, c *call, lease *qm.Lease, to string) ([]packet.MessageID, error) {
 	work := qm.Submission{Commit: []*qm.Lease{lease}}
 	var local *queue.Info
-	var m message.Message
-	for _, stored := range lease.Stored {
-		if err := s.recoverOriginal(ctx, stored, &m); err != nil {
+	for i, m := range lease.Messages() {
+		if err := s.recoverOriginal(ctx, lease.Stored[i], &m); err != nil {
 			return nil, err
 		}
 		destination := to
@@ -103,17 +102,19 @@ func (s *Server) replay(ctx context.Context, c *call, lease *qm.Lease, to string
 	return s.Manager.Submit(ctx, work)
 }
 
-// recoverOriginal decodes a message as its sender gave it: with a clear body, and its own class rather than the
-// reason why it failed.
+// recoverOriginal turns m, decoded from stored, back into what its sender gave: with a clear body, and its own
+// class rather than the reason why it failed.
 func (s *Server) recoverOriginal(ctx context.Context, stored queue.Stored, m *message.Message) error {
-	if err := s.Manager.Unseal(ctx, &stored); err != nil {
-		return err
+	if m.Sealed {
+		if err := s.Manager.Unseal(ctx, &stored); err != nil {
+			return err
+		}
+		if err := stored.Decode(m); err != nil {
+			return err
+		}
 	}
 	var original packet.UserMessage
-	if err := original.Decode(stored.Packet, nil); err != nil {
-		return err
-	}
-	err := stored.Decode(m)
+	err := original.Decode(stored.Packet, nil)
 	m.Class = original.Properties.MessageClass
 	return err
 }
